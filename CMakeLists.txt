@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.20)
+project(neurotrade LANGUAGES CXX)
+
+option(NEUROTRADE_WERROR "Treat compiler warnings as errors" OFF)
+option(NEUROTRADE_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Link-time optimization could move wide instructions into code that every CPU runs.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+find_package(Threads REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+  OUTPUT_VARIABLE XSIMD_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+include_directories(cpp)
+include_directories(SYSTEM "${XSIMD_INCLUDE_DIR}")
+if(MSVC)
+  add_compile_options(/W3 /bigobj /utf-8 $<$<BOOL:${NEUROTRADE_WERROR}>:/WX>)
+else()
+  # Multiply-adds are fused only where the source says so, so that a value's rounding does not
+  # depend on which loop the compiler happened to compute it in.
+  add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+                      $<$<BOOL:${NEUROTRADE_WERROR}>:-Werror>)
+endif()
+if(NEUROTRADE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
+set(simd_sources ${sources})
+list(FILTER simd_sources INCLUDE REGEX "\\.simd\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "\\.simd\\.cpp$")
+pybind11_add_module(_core MODULE ${sources})
+target_link_libraries(_core PRIVATE Threads::Threads)
+
+# Each *.simd.cpp is compiled once per instruction set (see cpp/runtime/cpu.hpp). They are linked
+# narrowest first, because the linker keeps the first copy of an inline function that they share.
+function(compile_simd_sources isa)
+  if(NOT simd_sources)
+    return()
+  endif()
+  add_library(simd_${isa} OBJECT ${simd_sources})
+  target_compile_definitions(simd_${isa} PRIVATE NT_ISA=${isa})
+  target_compile_options(simd_${isa} PRIVATE ${ARGN})
+  target_link_libraries(_core PRIVATE $<TARGET_OBJECTS:simd_${isa}>)
+  add_dependencies(_core simd_${isa})
+endfunction()
+
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("
+  #if !defined(__x86_64__) && !defined(_M_X64)
+  #error
+  #endif
+  int main() {}" TARGET_IS_X86_64)
+compile_simd_sources(baseline)
+if(TARGET_IS_X86_64 AND MSVC)
+  compile_simd_sources(avx2 /arch:AVX2 /D__FMA__)
+  compile_simd_sources(avx512 /arch:AVX512 /D__FMA__)
+elseif(TARGET_IS_X86_64)
+  compile_simd_sources(avx2 -march=x86-64-v3)
+  compile_simd_sources(avx512 -march=x86-64-v4)
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION neurotrade)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <span>
+
+#include "runtime/interrupt.hpp"
+
+namespace nt {
+
+namespace py = pybind11;
+
+// A row-major array, converted on the way in if need be.
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class T>
+std::span<T> mutable_view(Array<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+// While one exists, other Python threads run and check_interrupt() raises on Ctrl-C.
+class LongCall {
+ public:
+  LongCall() {
+    set_interrupt_check([] {
+      const py::gil_scoped_acquire gil;
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    });
+  }
+
+ private:
+  py::gil_scoped_release released_;
+};
+
+}  // namespace nt

@@ -1,0 +1,32 @@
+#include <pybind11/pybind11.h>
+
+#include "runtime/errors.hpp"
+
+namespace nt {
+
+// Each fills one submodule, typed by the stub of the same name in python/neurotrade/_core/.
+void bind_runtime(pybind11::module_ module);
+void bind_indicators(pybind11::module_ module);
+void bind_broker(pybind11::module_ module);
+void bind_optimize(pybind11::module_ module);
+void bind_mlp(pybind11::module_ module);
+void bind_ops(pybind11::module_ module);
+
+}  // namespace nt
+
+PYBIND11_MODULE(_core, core) {
+  pybind11::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const nt::InputError& error) {
+      pybind11::set_error(pybind11::module_::import("neurotrade.runtime.errors").attr("InputError"),
+                          error.what());
+    }
+  });
+  nt::bind_runtime(core.def_submodule("runtime"));
+  nt::bind_indicators(core.def_submodule("indicators"));
+  nt::bind_broker(core.def_submodule("broker"));
+  nt::bind_optimize(core.def_submodule("optimize"));
+  nt::bind_mlp(core.def_submodule("mlp"));
+  nt::bind_ops(core.def_submodule("ops"));
+}

@@ -1,0 +1,1 @@
+"""The C++ core. Private: use it through the public modules."""

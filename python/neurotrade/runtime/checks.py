@@ -1,0 +1,34 @@
+"""Checks of single settings. Each returns the value as a plain Python number."""
+
+import math
+from numbers import Integral, Real
+
+from neurotrade.runtime.errors import InputError
+
+
+def whole_number(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    raise InputError(f"{name} must be a whole number{_range(least, most)}, not {value!r}.")
+
+
+def number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
+    if isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most:
+        return float(value)
+    raise InputError(f"{name} must be a finite number{_range(least, most)}, not {value!r}.")
+
+
+def positive(name: str, value: object) -> float:
+    if isinstance(value, Real) and 0 < float(value) < math.inf:
+        return float(value)
+    raise InputError(f"{name} must be a number above 0, not {value!r}.")
+
+
+def seed(value: object) -> int:
+    return whole_number("seed", value, 0, 2**63 - 1)
+
+
+def _range(least: float, most: float) -> str:
+    if most < math.inf:
+        return f" from {least:,} to {most:,}"
+    return f" of at least {least:,}" if least > -math.inf else ""

@@ -1,0 +1,105 @@
+"""Stored files: safetensors whose metadata holds a kind, a format version and settings as JSON."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_FILE_BYTES
+
+FORMAT_VERSION = 1
+
+PathLike = str | os.PathLike[str]
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The content of one file. `kind` says which class reads it; `settings` must suit JSON."""
+
+    kind: str
+    settings: Mapping[str, Any]
+    arrays: Arrays
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Give a path to write to, which takes the place of `path` only once it is whole."""
+    target = Path(path).expanduser().resolve()
+    check_writable(target)
+    partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a path that cannot take a file. Call it before the long work, not after."""
+    target = Path(path).expanduser()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: no permission to write in {target.parent}.")
+
+
+def write(path: PathLike, stored: Stored) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
+    header = {"format": FORMAT_VERSION, "kind": stored.kind, "settings": stored.settings}
+    header["checksum"] = _checksum(header, arrays)
+    # One key, because safetensors writes several in no fixed order.
+    content = safetensors.numpy.save(arrays, {"neurotrade": json.dumps(header)})
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def read(path: PathLike, what: str = "model") -> Stored:
+    """Read a file and check that it is whole. `what` is the thing expected, for the messages."""
+    source = Path(path).expanduser()
+    if not source.is_file():
+        raise InputError(f"There is no {what} file at {path}.")
+    if source.stat().st_size > 2 * MAX_FILE_BYTES:  # room for the largest model's training state
+        raise InputError(f"{path} is larger than 8 GiB, the limit for a {what} file.")
+    try:
+        with safetensors.safe_open(source, "np") as file:
+            text = (file.metadata() or {}).get("neurotrade")
+            if text is None:
+                raise InputError(f"{path} was written by another program: it is no {what} file.")
+            header = json.loads(text)
+            if header["format"] > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer neurotrade. Upgrade to open it.")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header.pop("checksum") != _checksum(header, arrays):
+            raise InputError(f"{path} is damaged: its content does not match its checksum.")
+        return Stored(header["kind"], header["settings"], arrays)
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is not a neurotrade {what} file, or it is cut off or damaged ({error})."
+        ) from error
+
+
+def _checksum(header: Mapping[str, Any], arrays: Arrays) -> int:
+    layout = [(name, array.dtype.str, array.shape) for name, array in sorted(arrays.items())]
+    checksum = zlib.crc32(json.dumps([header, layout]).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].data, checksum)
+    return checksum

@@ -1,0 +1,6 @@
+"""The stated limits. Each is checked before the memory is asked for."""
+
+MAX_BARS = 20_000_000
+MAX_FILE_BYTES = 4 * 2**30  # unpacked
+MAX_PARAMETERS = 500_000_000
+MAX_POPULATION_BYTES = 2**30

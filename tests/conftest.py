@@ -1,0 +1,47 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import neurotrade as nt
+from neurotrade._core import runtime
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real bars and MetaTrader's own values, which lies beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no reference data at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def eurusd(shared):
+    return nt.read_bars(shared / "data/EURUSD_H1_mt5_2022-2024.csv.gz")
+
+
+@pytest.fixture(params=runtime.supported_isas())
+def isa(request):
+    """Runs the test once for each instruction set of this CPU."""
+    runtime.set_isa(request.param)
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def restore_cpu_settings():
+    threads, isa = nt.get_threads(), runtime.active_isa()
+    yield
+    nt.set_threads(threads)
+    runtime.set_isa(isa)
