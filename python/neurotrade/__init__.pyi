@@ -1,3 +1,4 @@
+from . import optimize as optimize
 from .runtime.cpu import get_threads as get_threads
 from .runtime.cpu import set_threads as set_threads
 from .runtime.errors import InputError as InputError

@@ -1,0 +1,32 @@
+// The list of methods. Each is defined in the file of its name.
+#include "optimize/optimizer.hpp"
+#include "runtime/errors.hpp"
+
+namespace nt::optimize {
+
+using Factory = std::unique_ptr<Optimizer>(Setup&);
+Factory make_cla;
+
+namespace {
+
+constexpr std::pair<const char*, Factory*> methods[] = {{"cla", make_cla}};
+
+}  // namespace
+
+std::vector<std::string> method_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, make] : methods) names.emplace_back(name);
+  return names;
+}
+
+std::unique_ptr<Optimizer> make_optimizer(Setup setup) {
+  for (const auto& [name, make] : methods) {
+    if (setup.method != name) continue;
+    auto optimizer = make(setup);
+    setup.check_all_taken();
+    return optimizer;
+  }
+  throw InputError("Unknown method '" + setup.method + "'.");
+}
+
+}  // namespace nt::optimize

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runtime/state.hpp"
+
+namespace nt::optimize {
+
+// The best rows seen so far, duplicates included. Among equals the older ranks first.
+// Rows never move: a newcomer overwrites the row that it pushes out.
+template <class Cell>
+class Pool {
+ public:
+  Pool(std::size_t capacity, std::size_t width) : capacity_(capacity), width_(width) {}
+
+  std::uint32_t size() const { return static_cast<std::uint32_t>(ranking_.size()); }
+  const Cell* rows() const { return rows_.data(); }  // (size, width), in no order
+  const Cell* ranked(std::size_t rank) const { return &rows_[ranking_[rank].row * width_]; }
+
+  // rows: (n, width); values: (n), none NaN.
+  void add(std::span<const Cell> rows, std::span<const double> values) {
+    newcomers_.clear();
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (size() < capacity_ || values[i] > ranking_.back().value) {
+        newcomers_.push_back({values[i], i});
+      }
+    }
+    std::ranges::sort(newcomers_, [](const Entry& a, const Entry& b) {
+      return a.value != b.value ? a.value > b.value : a.row < b.row;
+    });
+
+    // Merge from the worst end, where the rows to reuse come free before any is needed.
+    std::size_t old = size(), fresh = newcomers_.size();
+    const std::size_t kept = std::min(capacity_, old + fresh);
+    free_.clear();
+    for (std::size_t row = old; row < kept; ++row) free_.push_back(row);
+    ranking_.resize(kept);
+    rows_.resize(kept * width_);
+    while (fresh > 0) {
+      const std::size_t rank = old + fresh - 1;
+      if (old > 0 && ranking_[old - 1].value < newcomers_[fresh - 1].value) {
+        const Entry member = ranking_[--old];
+        if (rank < kept) {
+          ranking_[rank] = member;
+        } else {
+          free_.push_back(member.row);
+        }
+      } else if (const Entry newcomer = newcomers_[--fresh]; rank < kept) {
+        ranking_[rank] = {newcomer.value, free_.back()};
+        std::copy_n(&rows[newcomer.row * width_], width_, &rows_[free_.back() * width_]);
+        free_.pop_back();
+      }
+    }
+  }
+
+  void state(StateArchive& archive) { archive(rows_, ranking_); }
+
+ private:
+  struct Entry {
+    double value;
+    std::size_t row;
+  };
+
+  std::size_t capacity_, width_;
+  std::vector<Cell> rows_;
+  std::vector<Entry> ranking_;  // best first
+  std::vector<Entry> newcomers_;
+  std::vector<std::size_t> free_;
+};
+
+}  // namespace nt::optimize

@@ -1,0 +1,188 @@
+"""The ask/tell interface, and the loop that drives it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotrade._core import optimize as core
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, unknown
+from neurotrade.runtime.limits import MAX_POPULATION_BYTES
+from neurotrade.runtime.progress import Progress
+
+Floats = NDArray[np.float64]
+Function = Callable[[Floats], ArrayLike]  # (candidates, dimensions) -> (candidates,)
+
+METHODS = tuple(core.method_names())
+
+_SLICE_SECONDS = 0.1  # of native work between two looks at Ctrl-C and the progress bar
+
+
+@dataclass(frozen=True, eq=False)
+class Best:
+    """The best point evaluated. `history` holds the best value so far after each generation."""
+
+    x: Floats
+    value: float
+    evaluations: int
+    history: Floats
+
+
+class Optimizer:
+    """A search for the highest value in a box: `ask` for candidates, then `tell` their values.
+
+    `method` is one of `METHODS`, and `parameters` are that method's own. `lower`, `upper` and
+    `step` are numbers, or one value for each coordinate; a step above 0 keeps a coordinate on the
+    grid `lower + step * k`. `population` defaults to the method's own. `start`, moved to the
+    nearest allowed point, is the first candidate.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        step: ArrayLike = 0,
+        population: int | None = None,
+        seed: int = 0,
+        start: ArrayLike | None = None,
+        **parameters: float,
+    ) -> None:
+        self.method = str(method).lower()
+        if self.method not in METHODS:
+            raise unknown("method", method, METHODS)
+        parameters = {name: checks.number(name, value) for name, value in parameters.items()}
+        if population is not None:
+            parameters["population"] = checks.whole_number("population", population, 1, 2**53)
+        given = {"lower": lower, "upper": upper, "step": step}
+        vectors = _vectors(given if start is None else given | {"start": start})
+        first = [] if start is None else vectors.pop().tolist()
+        self._build((self.method, *vectors, first, checks.seed(seed), parameters))
+
+    def _build(self, arguments: tuple[Any, ...]) -> None:
+        self._arguments = arguments
+        self._native = core.Optimizer(*arguments)
+        self._lock = threading.RLock()  # a native run does not hold the GIL
+
+    @property
+    def population(self) -> int:
+        return self._native.population
+
+    @property
+    def evaluations(self) -> int:
+        """How many values have been told."""
+        with self._lock:
+            return self._native.generations * self.population
+
+    @property
+    def best(self) -> Best:
+        """The best so far. Its value is -inf until a better one is told."""
+        with self._lock:
+            native = self._native
+            return Best(native.best(), native.best_value, self.evaluations, native.history())
+
+    def ask(self) -> Floats:
+        """The next (population, dimensions) candidates; the same until their values are told."""
+        with self._lock:
+            return self._native.ask()
+
+    def tell(self, values: ArrayLike) -> None:
+        """Give the value of each candidate, in their order. NaN and -inf rank last."""
+        values = _numbers("The values", values)
+        if values.shape not in ((self.population,), (self.population, 1)):
+            raise InputError(
+                f"Expected {self.population} values, one for each row of the candidates, but got "
+                f"shape {values.shape}. A function of one point needs a loop over the rows."
+            )
+        with self._lock:
+            self._native.tell(values)
+
+    def run(self, f: Function, evaluations: int, progress: bool | None = None) -> Best:
+        """Spend at most `evaluations` more on `f`, in whole generations, and return `best`.
+
+        After Ctrl-C or an error in `f`, the finished generations stand and the search can go on.
+        """
+        if not callable(f):
+            raise InputError(f"f must be a function of an array of candidates, not {f!r}.")
+        if checks.whole_number("evaluations", evaluations, 1, 2**62) < self.population:
+            raise InputError(
+                f"{evaluations} evaluations are fewer than one generation of {self.population}. "
+                "Raise evaluations or lower population."
+            )
+        native, spent = self._native, self.evaluations
+        until = (spent + evaluations) // self.population
+        with Progress("Optimizing", until * self.population - spent, progress) as bar:
+            while native.generations < until:
+                if isinstance(f, core.Objective):
+                    with self._lock:
+                        native.run(f, until, _SLICE_SECONDS)
+                else:
+                    self.tell(f(self.ask()))
+                bar.update(self.evaluations - spent, f"best {native.best_value:.6g}")
+        return self.best
+
+    def __getstate__(self) -> tuple[Any, bytes]:
+        with self._lock:
+            return self._arguments, self._native.save()
+
+    def __setstate__(self, state: tuple[Any, bytes]) -> None:
+        arguments, saved = state
+        self.method = arguments[0]
+        self._build(arguments)
+        self._native.load(saved)
+
+    def __repr__(self) -> str:
+        return f"<Optimizer {self.method}, population {self.population}>"
+
+
+def maximize(
+    f: Function,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    method: str = "cla",
+    evaluations: int = 10_000,
+    seed: int = 0,
+    step: ArrayLike = 0,
+    population: int | None = None,
+    start: ArrayLike | None = None,
+    progress: bool | None = None,
+    **parameters: float,
+) -> Best:
+    """Search the box for the highest value of `f`, which maps (n, d) candidates to (n,) values.
+
+    The settings are those of `Optimizer`. A native `Objective`, such as an advisor's, runs without
+    returning to Python, and knows its size, so its bounds may be plain numbers. On Ctrl-C the
+    `KeyboardInterrupt` carries the best so far as its attribute `best`.
+    """
+    if isinstance(f, core.Objective) and np.isscalar(lower):
+        lower = np.full(f.dimensions, lower)
+    optimizer = Optimizer(method, lower, upper, step, population, seed, start, **parameters)
+    try:
+        return optimizer.run(f, evaluations, progress)
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["best"] = optimizer.best
+        raise
+
+
+def _numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}.") from None
+
+
+def _vectors(given: dict[str, ArrayLike]) -> list[Floats]:
+    """Copies of one length, with each plain number repeated."""
+    arrays = {name: _numbers(name, values) for name, values in given.items()}
+    shapes = {array.shape for array in arrays.values() if array.ndim} or {(1,)}
+    shape = shapes.pop()
+    if shapes or len(shape) > 1:
+        found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise InputError(f"Give a number, or one for each coordinate. The shapes are: {found}.")
+    if 8 * shape[0] > MAX_POPULATION_BYTES:
+        raise InputError(f"{shape[0]:,} coordinates are past the limit of 1 GiB per population.")
+    return [np.full(shape, array) for array in arrays.values()]
