@@ -1,0 +1,1 @@
+"""Neural networks that train on the CPU or on an OpenCL device."""

@@ -1,0 +1,80 @@
+"""Where operands live: buffers, scratch memory, and matrices that view them."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+class Buffer(ABC):
+    """Device memory that outlasts a step: `size` 4-byte values, all zero at first."""
+
+    size: int
+
+    @abstractmethod
+    def write(self, values: NDArray[Any], offset: int = 0) -> None:
+        """Copy in a C-contiguous float32 or int32 array. The caller may then change the array."""
+
+    @abstractmethod
+    def read(self, offset: int, count: int) -> Floats:
+        """A copy of `count` values, as they are once all earlier runs have ended."""
+
+
+class Scratch:
+    """Memory that lasts one step and that the device places. Only batched matrices view it.
+
+    It holds garbage until an operation writes it, and no value of it is written twice.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
+class Total:
+    """Memory for sums over the batch. It is zero as each step starts, and operations add to it."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
+class Matrix(NamedTuple):
+    """Value (r, c) lies at `offset + step * advance + r * stride + c` of `memory`.
+
+    `step` counts from 0 in each `Program.run`, so a matrix with an `advance` walks through a
+    buffer that holds something for every step: indices, rates, seeds or losses. The rows of a
+    `batched` matrix are those of sample 0, then as many of sample 1, and so on. Nothing is
+    aligned, and the rows of an input may overlap.
+    """
+
+    memory: Buffer | Scratch | Total
+    rows: int
+    cols: int
+    stride: int
+    offset: int = 0
+    advance: int = 0
+    batched: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.cols
+
+    @property
+    def contiguous(self) -> bool:
+        return self.stride == self.cols or self.rows == 1
+
+    def columns(self, start: int, count: int) -> "Matrix":
+        return self._replace(offset=self.offset + start, cols=count)
+
+    def with_cols(self, cols: int) -> "Matrix":
+        """The same values in rows of another length."""
+        if cols == self.cols:
+            return self
+        assert self.contiguous
+        return self._replace(rows=self.size // cols, cols=cols, stride=cols)
+
+
+def whole(memory: Buffer | Scratch | Total, cols: int, batched: bool = False) -> Matrix:
+    return Matrix(memory, memory.size // cols, cols, cols, batched=batched)
