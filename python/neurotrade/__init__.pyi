@@ -1,4 +1,5 @@
 from . import optimize as optimize
+from .market import indicators as indicators
 from .market import synthetic as synthetic
 from .market.bars import Bars as Bars
 from .runtime.cpu import get_threads as get_threads
