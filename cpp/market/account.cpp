@@ -1,0 +1,395 @@
+#include "market/account.hpp"
+
+#include <algorithm>
+
+namespace nt {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double no_level = std::numeric_limits<double>::quiet_NaN();
+
+double sign(const Position& position) { return static_cast<double>(position.side); }
+
+// A long closes at the bid and a short at the ask.
+double exit_price(const Position& position, double bid, double spread) {
+  return bid + (position.side < 0) * spread;
+}
+
+// The same, but no farther than the stops, which would have closed the position first.
+double capped_price(const Position& position, double bid, double spread) {
+  const double price = exit_price(position, bid, spread);
+  return std::min(std::max(price, std::min(position.stop_loss, position.take_profit)),
+                  std::max(position.stop_loss, position.take_profit));
+}
+
+bool reaches_stop_loss(const Position& position, double price) {
+  return sign(position) * (price - position.stop_loss) <= 0;
+}
+
+bool reaches_take_profit(const Position& position, double price) {
+  return sign(position) * (price - position.take_profit) >= 0;
+}
+
+double distance(double points) { return points > 0 ? round_cents(points) : infinity; }
+
+}  // namespace
+
+Account::Account(const Quotes& quotes, std::size_t bar, Journal* journal)
+    : quotes_(&quotes),
+      journal_(journal),
+      bar_(bar),
+      balance_(round_cents(quotes.terms().deposit * 100)) {}
+
+void Account::open_bar() {
+  if (opened_) return;
+  opened_ = true;
+  if (positions_.empty()) return;
+  for (Position& position : positions_) {
+    position.swap += quotes_->swap_cents(static_cast<int>(position.side), position.steps, bar_);
+  }
+  fill_gaps(quotes_->at(bar_));
+}
+
+void Account::close_bar() {
+  open_bar();
+  if (journal_) journal_->steps.push_back(static_cast<double>(steps(+1) - steps(-1)));
+
+  double worst = infinity;
+  if (!positions_.empty()) {
+    bool ambiguous = false;
+    const auto trade_inside = [&](const Quote& quote) {
+      worst = std::min(worst, enforce_margin(quote));
+      ambiguous |= fill_stops(quote);
+    };
+    const auto [first, last] = quotes_->finer_range(bar_);
+    if (first == last) trade_inside(quotes_->at(bar_));
+    for (std::size_t part = first; part < last && !positions_.empty(); ++part) {
+      const Quote quote = quotes_->finer()->at(part);
+      fill_gaps(quote);
+      trade_inside(quote);
+    }
+    tally_.ambiguous_bars += ambiguous;
+    if (ruined_) exit_all_at_close();
+  }
+
+  if (journal_) {
+    double equity = balance_;
+    for (const Position& position : positions_) {
+      const double price = quotes_->closing_price(static_cast<int>(position.side), bar_);
+      equity += profit_at(position, position.steps, price) + position.swap;
+    }
+    journal_->equity.push_back(equity);
+    journal_->worst_equity.push_back(std::min(worst, equity));
+  }
+  ++bar_;
+  opened_ = false;
+}
+
+void Account::advance(std::size_t stop) {
+  while (bar_ < stop) {
+    if (!journal_) skip_uneventful_bars(stop);
+    if (bar_ < stop) close_bar();
+  }
+}
+
+void Account::finish() {
+  if (opened_) close_bar();
+  if (positions_.empty()) return;
+  --bar_;
+  exit_all_at_close();
+  ++bar_;
+  if (journal_) {
+    journal_->equity.back() = balance_;
+    journal_->worst_equity.back() = std::min(journal_->worst_equity.back(), balance_);
+  }
+}
+
+Outcome Account::open(int side, std::int64_t steps, const Stops& stops) {
+  open_bar();
+  if (ruined_) return reject(Outcome::ruined);
+  if (const Outcome outcome = check_volume(steps); outcome != Outcome::done) return reject(outcome);
+
+  const Terms& terms = quotes_->terms();
+  const bool nets = !terms.hedging && !positions_.empty();
+  const std::int64_t closing = nets && positions_[0].side != side ? positions_[0].steps : 0;
+  if (closing >= steps) return close(0, steps);
+
+  const double price = quotes_->fill(side, bar_);
+  Position added{
+      .ticket = 0,
+      .time = quotes_->time(bar_),
+      .side = side,
+      .steps = steps - closing,
+      .entry = price,
+      .stop_loss = price - side * std::min(distance(stops.loss), distance(stops.trailing)),
+      .take_profit = price + side * distance(stops.profit),
+      .trailing = stops.trailing > 0 ? distance(stops.trailing) : 0,
+      .swap = 0,
+      .margin = quotes_->margin_cents(steps - closing, price, bar_)};
+  if (!stops_valid(added)) return reject(Outcome::invalid_stops);
+
+  const double commission = quotes_->entry_commission_cents(added.steps);
+  double equity_after = equity() + profit(added) - commission;
+  double margin_after = std::max(side_margin(side) + added.margin, side_margin(-side));
+  if (closing > 0) {
+    equity_after += profit_at(positions_[0], closing, price) - profit(positions_[0]) -
+                    quotes_->exit_commission_cents(closing);
+    margin_after = added.margin;
+  }
+  if (equity_after < margin_after) return reject(Outcome::no_margin);
+
+  if (closing > 0) exit_at_market(0, closing);
+  const bool merges = nets && closing == 0;
+  added.ticket = merges ? positions_[0].ticket : tally_.deals + 1;
+  book({added.time, added.steps, price, 0 - commission, 0, 0, added.ticket, price, no_level,
+        static_cast<std::int8_t>(side), Reason::entry});
+  if (merges) {
+    const Position held = positions_[0];
+    positions_.clear();
+    added.entry = (held.entry * static_cast<double>(held.steps) +
+                   added.entry * static_cast<double>(added.steps)) /
+                  static_cast<double>(held.steps + added.steps);
+    added.time = held.time;
+    added.steps += held.steps;
+    added.swap = held.swap;
+    added.margin += held.margin;
+  }
+  positions_.push_back(added);
+  return Outcome::done;
+}
+
+Outcome Account::close(std::size_t index, std::int64_t steps) {
+  if (steps > positions_[index].steps) return reject(Outcome::volume_too_large);
+  if (steps < std::min(positions_[index].steps, quotes_->terms().min_steps)) {
+    return reject(Outcome::volume_too_small);
+  }
+  exit_at_market(index, steps);
+  return Outcome::done;
+}
+
+Outcome Account::reduce(int side, std::int64_t steps) {
+  open_bar();
+  for (std::size_t index = 0; index < positions_.size() && steps > 0;) {
+    if (positions_[index].side != side) {
+      ++index;
+      continue;
+    }
+    const std::int64_t part = std::min(steps, positions_[index].steps);
+    if (const Outcome outcome = close(index, part); outcome != Outcome::done) return outcome;
+    steps -= part;
+  }
+  return Outcome::done;
+}
+
+Outcome Account::modify(std::size_t index, double stop_loss, double take_profit) {
+  Position moved = positions_[index];
+  moved.stop_loss = stop_loss;
+  moved.take_profit = take_profit;
+  if (!stops_valid(moved)) return reject(Outcome::invalid_stops);
+  positions_[index] = moved;
+  return Outcome::done;
+}
+
+std::int64_t Account::steps(int side) const {
+  std::int64_t total = 0;
+  for (const Position& position : positions_) total += (position.side == side) * position.steps;
+  return total;
+}
+
+double Account::margin() const { return std::max(side_margin(+1), side_margin(-1)); }
+
+double Account::profit(const Position& position) const {
+  const double price = exit_price(position, quotes_->open(bar_), quotes_->spread(bar_));
+  return profit_at(position, position.steps, price);
+}
+
+double Account::equity() const {
+  double equity = balance_;
+  for (const Position& position : positions_) equity += profit(position) + position.swap;
+  return equity;
+}
+
+Outcome Account::reject(Outcome outcome) {
+  ++tally_.orders[static_cast<std::size_t>(outcome)];
+  return outcome;
+}
+
+Outcome Account::check_volume(std::int64_t steps) const {
+  if (steps < quotes_->terms().min_steps) return Outcome::volume_too_small;
+  return steps > quotes_->terms().max_steps ? Outcome::volume_too_large : Outcome::done;
+}
+
+bool Account::stops_valid(const Position& position) const {
+  const double price = exit_price(position, quotes_->open(bar_), quotes_->spread(bar_));
+  const double least = quotes_->terms().stops_level;
+  return sign(position) * (price - position.stop_loss) >= least &&
+         sign(position) * (position.take_profit - price) >= least;
+}
+
+double Account::side_margin(std::int64_t side) const {
+  double total = 0;
+  for (const Position& position : positions_) total += (position.side == side) * position.margin;
+  return total;
+}
+
+double Account::profit_at(const Position& position, std::int64_t steps, double price) const {
+  const double gain = sign(position) * (price - position.entry);
+  return round_cents(gain * quotes_->cents_per_point(steps, price, bar_));
+}
+
+double Account::equity_at(double bid, double spread) const {
+  double equity = balance_;
+  for (const Position& position : positions_) {
+    const double price = capped_price(position, bid, spread);
+    equity += profit_at(position, position.steps, price) + position.swap;
+  }
+  return equity;
+}
+
+void Account::book(const Deal& deal) {
+  balance_ += deal.commission + deal.swap + deal.profit;
+  ruined_ |= balance_ <= 0;
+  ++tally_.deals;
+  if (journal_) journal_->deals.push_back(deal);
+}
+
+void Account::exit(std::size_t index, std::int64_t steps, const Fill& fill) {
+  Position& position = positions_[index];
+  const bool whole = steps == position.steps;
+  const auto share = [&](double cents) {
+    if (whole) return cents;
+    return round_cents(cents * static_cast<double>(steps) / static_cast<double>(position.steps));
+  };
+  const double swap = share(position.swap);
+  const double level = fill.reason == Reason::stop_loss     ? position.stop_loss
+                       : fill.reason == Reason::take_profit ? position.take_profit
+                                                            : no_level;
+  book({fill.time, steps, fill.price, 0 - quotes_->exit_commission_cents(steps), swap,
+        profit_at(position, steps, fill.price), position.ticket, position.entry, level,
+        static_cast<std::int8_t>(position.side), fill.reason});
+  ++tally_.trades;
+  if (whole) {
+    positions_.erase(positions_.begin() + static_cast<std::ptrdiff_t>(index));
+  } else {
+    position.swap -= swap;
+    position.margin -= share(position.margin);
+    position.steps -= steps;
+  }
+}
+
+void Account::exit_at_market(std::size_t index, std::int64_t steps) {
+  const double price = quotes_->fill(-static_cast<int>(positions_[index].side), bar_);
+  exit(index, steps, {quotes_->time(bar_), price, Reason::close});
+}
+
+void Account::exit_all_at_close() {
+  // With finer bars, an earlier deal of this bar may bear a later time than the bar's own.
+  const auto [first, last] = quotes_->finer_range(bar_);
+  const std::int64_t time = first < last ? quotes_->finer()->time(last - 1) : quotes_->time(bar_);
+  while (!positions_.empty()) {
+    const double price = quotes_->closing_price(static_cast<int>(positions_[0].side), bar_);
+    exit(0, positions_[0].steps, {time, price, Reason::end});
+  }
+}
+
+// A stop that the open has reached fills at the open, for better or worse.
+void Account::fill_gaps(const Quote& quote) {
+  for (std::size_t index = 0; index < positions_.size();) {
+    const Position& position = positions_[index];
+    const double price = exit_price(position, quote.open, quote.spread);
+    if (reaches_stop_loss(position, price)) {
+      exit(index, position.steps, {quote.time, price, Reason::stop_loss});
+    } else if (reaches_take_profit(position, price)) {
+      exit(index, position.steps, {quote.time, price, Reason::take_profit});
+    } else {
+      ++index;
+    }
+  }
+}
+
+// Stops out the largest losers at the worse end of the bar, and returns the equity there.
+double Account::enforce_margin(const Quote& quote) {
+  const double at_low = equity_at(quote.low, quote.spread);
+  const double at_high = equity_at(quote.high, quote.spread);
+  const double bid = at_low <= at_high ? quote.low : quote.high;
+  double worst = std::min(at_low, at_high);
+  if (journal_ && worst < journal_->least_margin_level * margin()) {
+    journal_->least_margin_level = worst / margin();
+  }
+  while (!positions_.empty() && worst < quotes_->terms().stop_out * margin()) {
+    const auto loser = std::ranges::min_element(positions_, {}, [&](const Position& position) {
+      const double price = capped_price(position, bid, quote.spread);
+      return profit_at(position, position.steps, price) + position.swap;
+    });
+    exit(static_cast<std::size_t>(loser - positions_.begin()), loser->steps,
+         {quote.time, capped_price(*loser, bid, quote.spread), Reason::stop_out});
+    worst = equity_at(bid, quote.spread);
+  }
+  return worst;
+}
+
+// Fills the stops inside a bar, and tells whether it reached both of one position's.
+bool Account::fill_stops(const Quote& quote) {
+  bool ambiguous = false;
+  for (std::size_t index = 0; index < positions_.size();) {
+    Position& position = positions_[index];
+    const bool is_long = position.side > 0;
+    const double worst = exit_price(position, is_long ? quote.low : quote.high, quote.spread);
+    const double best = exit_price(position, is_long ? quote.high : quote.low, quote.spread);
+    if (reaches_stop_loss(position, worst)) {
+      ambiguous |= reaches_take_profit(position, best);
+      exit(index, position.steps, {quote.time, position.stop_loss, Reason::stop_loss});
+    } else if (reaches_take_profit(position, best)) {
+      exit(index, position.steps, {quote.time, position.take_profit, Reason::take_profit});
+    } else {
+      // The new level counts from the next bar. To fill it in this one would assume that the price
+      // ran straight to its best, which turns a random walk into a profit.
+      const double trailed = best - sign(position) * position.trailing;
+      if (position.trailing > 0 && !reaches_stop_loss(position, trailed)) {
+        position.stop_loss = trailed;
+      }
+      ++index;
+    }
+  }
+  return ambiguous;
+}
+
+// Passes over the bars in which nothing can happen but swap, for a flat account or one plain
+// position. Half of the money that keeps the account from a stop-out is set aside for the price
+// and half for swap.
+void Account::skip_uneventful_bars(std::size_t stop) {
+  std::size_t bar = bar_;
+  if (positions_.empty()) {
+    bar = stop;
+  } else if (positions_.size() == 1 && positions_[0].trailing == 0 && !quotes_->finer() &&
+             !ruined_) {
+    Position& position = positions_[0];
+    const Quotes& quotes = *quotes_;
+    const double cushion =
+        (balance_ + position.swap - quotes.terms().stop_out * position.margin - 1) / 2;
+    if (cushion <= 0) return;
+    const double reach =
+        cushion / (static_cast<double>(position.steps) * quotes.most_cents_per_point());
+    const bool is_long = position.side > 0;
+    const double floor =
+        is_long ? std::max(position.stop_loss, position.entry - reach) : position.take_profit;
+    const double ceiling =
+        is_long ? position.take_profit : std::min(position.stop_loss, position.entry + reach);
+    const double pays_spread = is_long ? 0 : 1, least_swap = position.swap - cushion;
+    const std::size_t unpaid = bar_ + opened_;
+    for (; bar < stop; ++bar) {
+      const double spread = pays_spread * quotes.spread(bar);
+      if (quotes.low(bar) + spread <= floor || quotes.high(bar) + spread >= ceiling) break;
+      if (quotes.nights(bar) != 0 && bar >= unpaid) {
+        const double swap =
+            position.swap + quotes.swap_cents(static_cast<int>(position.side), position.steps, bar);
+        if (swap < least_swap) break;
+        position.swap = swap;
+      }
+    }
+  }
+  opened_ &= bar == bar_;
+  bar_ = bar;
+}
+
+}  // namespace nt

@@ -1,0 +1,153 @@
+// Bars priced for one symbol and one set of costs: everything that an account looks up.
+//
+// Prices are whole points and money is whole cents of the account's currency. Both are held in
+// doubles, where their sums are exact. A side is +1 (long, buy) or -1 (short, sell), and a volume
+// is a number of lot steps.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace nt {
+
+// The nearest whole number, halves away from zero, for a double or a vector of them. The stretch of
+// 16 units in the last place carries a half that binary noise left just short over the line.
+template <class Number>
+inline Number round_cents(Number cents) {
+  constexpr double stretch = 1 + 0x1p-48, drop_fraction = 0x1.8p52;
+  return (cents * stretch + drop_fraction) - drop_fraction;
+}
+
+enum class SwapUnit { points, money, percent };
+
+// The symbol's contract and the account's conditions.
+struct Terms {
+  double points_per_price = 1e5;  // of the bars as they are written
+  double price_scale = 1;         // written price / real price
+  double contract = 1e5;          // units per lot
+  double lot_step = 0.01;
+  std::int64_t min_steps = 1, max_steps = 10'000;
+  bool account_in_base = false;  // the account's currency is the symbol's base, not its quote
+
+  double spread_floor = 0;                           // points; or, if more,
+  double spread_fraction = 0;                        // this share of the open
+  double slippage = 0;                               // points, on market orders
+  double entry_commission = 0, exit_commission = 0;  // money per lot
+  SwapUnit swap_unit = SwapUnit::points;
+  double long_swap = 0, short_swap = 0;  // per lot and night, or percent a year; a cost is negative
+  int triple_swap_day = 2;               // Monday is 0; -1 in a market that never closes
+
+  double deposit = 0;  // money
+  double leverage = 100;
+  double stop_out = 0.5;   // of the margin
+  double stops_level = 1;  // the least distance of a stop, in points
+  bool hedging = true;
+};
+
+// Bid prices as they are written. `spread` (points) may be empty; so may `rate`, the worth of one
+// unit of the quote currency in the account's when each bar opens.
+struct BarColumns {
+  std::span<const std::int64_t> time;
+  std::span<const double> open, high, low, close, spread, rate;
+  std::int64_t timeframe;  // seconds
+};
+
+// One bar's bid prices. The ask is `spread` above them throughout.
+struct Quote {
+  std::int64_t time;
+  double open, high, low, close, spread;
+};
+
+class Quotes {
+ public:
+  // `finer` are shorter bars of the same market, which settle the order of events inside a bar.
+  Quotes(const BarColumns& bars, const Terms& terms, std::shared_ptr<const Quotes> finer = {});
+
+  const Terms& terms() const { return terms_; }
+  std::size_t size() const { return open_.size(); }
+  std::int64_t time(std::size_t bar) const { return time_[bar]; }
+  double open(std::size_t bar) const { return open_[bar]; }
+  double high(std::size_t bar) const { return high_[bar]; }
+  double low(std::size_t bar) const { return low_[bar]; }
+  double close(std::size_t bar) const { return close_[bar]; }
+  double spread(std::size_t bar) const { return spread_[bar]; }
+  double slippage() const { return terms_.slippage; }
+  Quote at(std::size_t bar) const {
+    return {time_[bar], open_[bar], high_[bar], low_[bar], close_[bar], spread_[bar]};
+  }
+
+  // Where a market order to buy (+1) or sell (-1) fills, at the open of `bar`.
+  double fill(int order_side, std::size_t bar) const {
+    return open_[bar] + (order_side > 0) * spread_[bar] + order_side * terms_.slippage;
+  }
+  // What a position is worth at the close of `bar`, and gets if the test ends there.
+  double closing_price(int side, std::size_t bar) const {
+    return close_[bar] + (side < 0) * spread_[bar];
+  }
+
+  // A trade's profit is round_cents(side * (exit - entry) * cents_per_point(steps, exit, bar)).
+  double cents_per_point(std::int64_t steps, double exit, std::size_t bar) const {
+    const double cents = static_cast<double>(steps) * step_cents_;
+    if (terms_.account_in_base) return cents / exit;
+    return rate_.empty() ? cents : cents * rate_[bar];
+  }
+  // No less than cents_per_point(1, price, bar) for any price of any bar.
+  double most_cents_per_point() const { return most_cents_per_point_; }
+
+  // The nights of swap that fall due on entering `bar`.
+  int nights(std::size_t bar) const { return nights_[bar]; }
+  // What those nights add to a position's result: a cost is negative.
+  double swap_cents(int side, std::int64_t steps, std::size_t bar) const {
+    if (nights_[bar] == 0) return 0;
+    const double rate = (side > 0 ? long_swap_ : short_swap_) * nights_[bar];
+    if (terms_.swap_unit == SwapUnit::money) return round_cents(rate * 100 * lots(steps));
+    const double points = terms_.swap_unit == SwapUnit::points ? rate : rate * close_[bar - 1];
+    return round_cents(points * cents_per_point(steps, close_[bar - 1], bar));
+  }
+
+  // Both are amounts to subtract.
+  double entry_commission_cents(std::int64_t steps) const {
+    return round_cents(terms_.entry_commission * 100 * lots(steps));
+  }
+  double exit_commission_cents(std::int64_t steps) const {
+    return round_cents(terms_.exit_commission * 100 * lots(steps));
+  }
+
+  double margin_cents(std::int64_t steps, double entry, std::size_t bar) const {
+    return round_cents(entry * cents_per_point(steps, entry, bar) / terms_.leverage);
+  }
+
+  double lots(std::int64_t steps) const { return static_cast<double>(steps) * terms_.lot_step; }
+
+  // The finer bars inside `bar` are first .. last - 1 of finer(): none if they miss a part of it.
+  struct Range {
+    std::size_t first = 0, last = 0;
+  };
+  const Quotes* finer() const { return finer_.get(); }
+  Range finer_range(std::size_t bar) const { return finer_ ? finer_ranges_[bar] : Range{}; }
+
+ private:
+  void count_nights(std::int64_t timeframe);
+  void match_finer(std::int64_t timeframe);
+
+  Terms terms_;
+  std::vector<std::int64_t> time_;
+  std::vector<double> open_, high_, low_, close_, spread_, rate_;
+  std::vector<std::uint16_t> nights_;
+  double step_cents_, most_cents_per_point_, long_swap_, short_swap_;
+  std::shared_ptr<const Quotes> finer_;
+  std::vector<Range> finer_ranges_;
+};
+
+// The whole lot steps in a volume of either sign, rounded down. The allowance keeps 0.29 lots at
+// 29 steps, even as a float32.
+inline std::int64_t whole_steps(double lots, double lot_step) {
+  const double steps = (lots < 0 ? -lots : lots) / lot_step;
+  const double allowance = steps < 1e6 ? steps * 1e-7 : 0.1;
+  return static_cast<std::int64_t>(steps < 1e15 ? steps + allowance : 1e15);
+}
+
+}  // namespace nt

@@ -1,0 +1,111 @@
+#include "market/targets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <string>
+
+#include "runtime/errors.hpp"
+#include "runtime/interrupt.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace nt {
+namespace {
+
+constexpr std::size_t rows_between_interrupts = 1 << 16;
+
+// Calls found(i) for each i < count where two runs of numbers differ. The comparison has no branch,
+// because no processor can predict where a signal changes.
+template <class Found>
+void for_each_difference(const double* before, const double* after, std::ptrdiff_t stride,
+                         std::size_t count, const Found& found) {
+  std::array<std::uint32_t, 512> places;
+  for (std::size_t first = 0; first < count; first += places.size()) {
+    const std::size_t last = std::min(count, first + places.size());
+    std::size_t differing = 0;
+    for (std::size_t i = first; i < last; ++i) {
+      const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(i) * stride;
+      places[differing] = static_cast<std::uint32_t>(i);
+      differing += before[offset] != after[offset];
+    }
+    for (std::size_t k = 0; k < differing; ++k) found(places[k]);
+  }
+}
+
+}  // namespace
+
+void Follower::follow(Account& account, double lots, const Stops& stops) {
+  const int side = (lots > 0) - (lots < 0);
+  const std::int64_t steps = whole_steps(lots, account.quotes().terms().lot_step);
+  if (side == side_ && steps == steps_) return;
+  side_ = side;
+  steps_ = steps;
+
+  account.open_bar();
+  for (const int other : {+1, -1}) {
+    if (other != side) account.reduce(other, account.steps(other));
+  }
+  if (side == 0) return;
+  const std::int64_t held = account.steps(side);
+  if (held > steps) account.reduce(side, held - steps);
+  // A target of less than one step is sent too, to be counted as too small.
+  if (held < steps || steps == 0)
+    account.open(side, std::max<std::int64_t>(steps - held, 0), stops);
+}
+
+std::vector<TargetChanges> find_changes(const Grid& lots, std::size_t rows, std::size_t columns,
+                                        std::size_t row_offset) {
+  std::vector<TargetChanges> changes(columns);
+  if (rows == 0) return changes;
+  const auto note = [&](std::size_t row, std::size_t column) {
+    changes[column].push_back({row, lots.at(row, column)});
+  };
+  // Read the numbers in the order in which they lie in memory.
+  const bool by_row = columns > 1 && std::abs(lots.column_stride) < std::abs(lots.row_stride);
+  const std::size_t width = by_row ? (columns + thread_count() - 1) / thread_count() : 1;
+  parallel_for((columns + width - 1) / width, [&](std::size_t task) {
+    check_interrupt();
+    const std::size_t first = task * width, count = std::min(width, columns - first);
+    for (std::size_t column = first; column < first + count; ++column) note(0, column);
+    if (by_row) {
+      for (std::size_t row = 1; row < rows; ++row) {
+        if (row % 1024 == 0) check_interrupt();
+        for_each_difference(&lots.at(row - 1, first), &lots.at(row, first), lots.column_stride,
+                            count, [&](std::size_t i) { note(row, first + i); });
+      }
+    } else if (rows > 1) {
+      for_each_difference(&lots.at(0, first), &lots.at(1, first), lots.row_stride, rows - 1,
+                          [&](std::size_t i) { note(i + 1, first); });
+    }
+  });
+
+  for (std::size_t column = 0; column < columns; ++column) {
+    for (const auto [row, value] : changes[column]) {
+      if (std::isfinite(value)) continue;
+      throw InputError("The target lots must be finite, but row " +
+                       std::to_string(row + row_offset) +
+                       (columns > 1 ? " of column " + std::to_string(column) : "") + " is " +
+                       (std::isnan(value) ? "NaN" : "infinite") +
+                       ". Write 0 for no position; np.nan_to_num does so for a warm-up.");
+    }
+  }
+  return changes;
+}
+
+void follow_changes(Account& account, Follower& follower, std::span<const TargetChange> changes,
+                    std::size_t rows, const StopGrids& stops, std::size_t column) {
+  const std::size_t first_bar = account.bar();
+  auto change = changes.begin();
+  for (std::size_t done = 0; done < rows;) {
+    if (done > 0) check_interrupt();
+    done = std::min(rows, done + rows_between_interrupts);
+    for (; change != changes.end() && change->row < done; ++change) {
+      account.advance(first_bar + change->row);
+      follower.follow(account, change->lots, stops.at(change->row, column));
+    }
+    account.advance(first_bar + done);
+  }
+}
+
+}  // namespace nt

@@ -1,0 +1,1 @@
+"""Trading on bars: the broker, the strategy interface, the back-test and its figures."""

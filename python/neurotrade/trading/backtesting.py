@@ -1,0 +1,143 @@
+"""The back-test of a strategy, of an array of target lots, or of many such columns."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotrade._core import broker as core
+from neurotrade.market.bars import Bars
+from neurotrade.market.symbols import Symbol, recognize
+from neurotrade.market.times import Time
+from neurotrade.market.validation import Floats
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, warn
+from neurotrade.trading import targets
+from neurotrade.trading.broker import Broker, as_broker, require_bars
+from neurotrade.trading.ledger import Ledger
+from neurotrade.trading.result import Record, Result
+from neurotrade.trading.simulation import Simulation, price
+from neurotrade.trading.strategy import run_strategy
+
+
+def backtest(
+    strategy: Any,
+    bars: Bars,
+    broker: Broker | None = None,
+    start: Time | None = None,
+    end: Time | None = None,
+    *,
+    stop_loss: ArrayLike | None = None,
+    take_profit: ArrayLike | None = None,
+    trailing_stop: ArrayLike | None = None,
+    finer: Bars | None = None,
+) -> Result | Any:
+    """Trade the bars from `start` to `end`, starting flat. Earlier bars only warm up.
+
+    `strategy` is an `nt.Strategy`, or signed target lots: `lots[t]` is decided at the close of bar
+    t and fills at the next open. Lots of the shape (bars, n) give a list of n results. The stops
+    go with lots and are in points: one number, or one per bar, per column, or both. `finer` are
+    shorter bars that settle which stop a bar reached first.
+    """
+    require_bars(bars)
+    first, stop = bars.index_range(start, end)
+    if first == stop:
+        raise InputError(f"There are no bars from start={start!r} to end={end!r} in {bars!r}.")
+    broker, stops = as_broker(broker), (stop_loss, take_profit, trailing_stop)
+    if isinstance(strategy, type):
+        raise InputError(f"Pass an object, not its class: {strategy.__name__}(...).")
+    if hasattr(strategy, "stream") or hasattr(strategy, "run"):
+        if any(given is not None for given in stops):
+            raise InputError("A strategy sets its own stops, in its nt.Decision. Leave them out.")
+        broker = _broker_for_model(strategy, broker, bars)
+        simulation = Simulation(bars[:stop], broker, first, finer)
+        simulation.hand_to(strategy)
+        if first == 0:
+            simulation.advance()  # no closed bar comes before the first
+        run_strategy(strategy, simulation, stop)
+        return simulation.finish()
+
+    lots = _as_lots(strategy, bars)
+    columns = lots.reshape(len(bars), -1)
+    decided = slice(max(first - 1, 0), stop - 1)
+    grids = [grid[decided] for grid in targets.stop_grids(stops, columns.shape)]
+    broker = broker.for_bars(bars)
+    if lots.ndim == 2:
+        return _trade_columns(
+            columns[decided], grids, bars[first:stop], broker, finer, decided.start
+        )
+    simulation = Simulation(bars[:stop], broker, first, finer)
+    if first == 0:
+        simulation.advance()
+    simulation.follow(lots[decided], *grids)
+    return simulation.finish()
+
+
+def buy_and_hold(bars: Bars, broker: Broker | None = None, lot: float | None = None) -> Result:
+    """Buy `lot`, or the smallest, at the first open and sell at the last close.
+
+    Beside a result, that is `buy_and_hold(result.bars, result.broker, lot)`.
+    """
+    simulation = Simulation(bars, broker)
+    simulation.open(
+        simulation.broker.symbol.min_lot if lot is None else checks.positive("lot", lot)
+    )
+    simulation.advance(len(bars))
+    return simulation.finish()
+
+
+def _broker_for_model(model: Any, broker: Broker, bars: Bars) -> Broker:
+    if hasattr(model, "fit") and not hasattr(model, "training"):
+        warn(
+            f"{type(model).__name__} has a fit() but no record of what it was trained on, so its "
+            "in-sample bars cannot be told apart. Derive it from nt.Strategy, which keeps one."
+        )
+    trained_on = getattr(getattr(model, "training", None), "symbol", None)
+    if broker.symbol is None and bars.symbol is None and recognize(trained_on or ""):
+        broker = broker.replace(symbol=trained_on)
+    return broker.for_bars(bars)
+
+
+def _as_lots(given: Any, bars: Bars) -> Floats:
+    if not hasattr(given, "__len__") or isinstance(given, str | Bars):
+        raise InputError(
+            "The first argument must be an nt.Strategy or an array of target lots, not "
+            f"{type(given).__name__}."
+        )
+    lots = targets.as_numbers("The target lots", given)
+    if lots.ndim not in (1, 2) or len(lots) != len(bars) or not lots.size:
+        raise InputError(
+            f"The target lots have the shape {lots.shape}, but there are {len(bars):,} bars. Give "
+            "one row for each bar, and choose the period with start= and end=."
+        )
+    return lots
+
+
+def _trade_columns(
+    lots: Floats, stops: list[Floats], bars: Bars, broker: Broker, finer: Bars | None, row: int
+) -> list[Result]:
+    """`lots` are the targets of the last bars, from `row` of what the user gave."""
+    quotes = price(broker, bars, finer)
+    columns = core.Columns(quotes, lots, stops, row)
+    record = Record(bars, broker, quotes.mean_spread(len(bars)), np.broadcast_to(False, len(bars)))
+    deposit, trades = round(broker.deposit * 100), columns.trades
+    results = [
+        Result(
+            record,
+            partial(_replay, columns, column, broker.symbol),
+            {"net_profit": (balance - deposit) / 100, "total_trades": trades[column]},
+        )
+        for column, balance in enumerate(columns.balances)
+    ]
+    if idle := trades.count(0):
+        first = trades.index(0)
+        warn(
+            f"{idle:,} of the {len(trades):,} columns never traded. Column {first}: "
+            f"{results[first].notes[0]}"
+        )
+    return results
+
+
+def _replay(columns: core.Columns, column: int, symbol: Symbol) -> Ledger:
+    return Ledger.of(columns.replay(column), symbol)

@@ -1,0 +1,267 @@
+"""`Broker`: the symbol, the account and the costs that a test trades with."""
+
+import dataclasses
+import math
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neurotrade._core import broker as core
+from neurotrade.market.bars import Bars
+from neurotrade.market.symbols import (
+    MAX_DIGITS,
+    PRESETS,
+    WEEKDAYS,
+    Symbol,
+    currency_code,
+    recognize,
+)
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, unknown, warn
+from neurotrade.trading import conversion, metatrader
+
+FINANCING_PCT = 1.0  # a year on either side, until a swap is stated
+SWAP_UNITS = {"points": "points a night", "money": "{} per lot and night", "percent": "% a year"}
+
+_LARGEST = 10**12  # keeps sums of cents and points exact
+_EMPTY = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Broker:
+    """The conditions of trading. It holds no state, so one serves any number of tests.
+
+    `symbol` is a name or an `nt.Symbol`; left out, it is the bars' own. Costs are on by default:
+    the bars' spread but no less than the symbol's floor, and financing of 1% a year.
+    """
+
+    symbol: Symbol | Any = None  # a name becomes a Symbol
+    deposit: float = 10_000
+    _: KW_ONLY
+    spread: int | None = None  # fixed, in points; replaces the bars' spread and the floor
+    spread_floor: int | None = None  # in points; replaces the symbol's floor
+    slippage: int = 0  # points lost on each market order
+    commission: float | tuple[float, float] = 0  # money per lot and side, or (entry, exit)
+    swap: float | tuple[float, float] | None = None  # (long, short); a cost is negative
+    swap_unit: str = "points"
+    currency: str = "USD"  # of the account
+    conversion: float | Bars | None = None  # for a cross: the quote currency in the account's
+    leverage: float | None = None  # the symbol's unless given
+    stop_out: float = 50  # the margin level in percent under which positions are closed
+    stops_level: int | None = None  # the symbol's unless given
+    hedging: bool = True  # False nets all orders into one position
+    digits: int | None = None
+    preset: str | None = None  # the kind of a symbol whose name does not tell
+
+    def __post_init__(self) -> None:
+        fields = vars(self)
+        fields["deposit"] = checks.number("deposit", self.deposit, 0.01, _LARGEST)
+        for name in ("spread", "spread_floor", "slippage", "stops_level"):
+            if fields[name] is not None or name == "slippage":
+                fields[name] = _points(name, fields[name])
+        fields["commission"] = _pair("commission", self.commission, 0)
+        if self.swap is not None:
+            fields["swap"] = _pair("swap", self.swap, -_LARGEST)
+        if self.swap_unit not in SWAP_UNITS:
+            raise unknown("swap_unit", self.swap_unit, SWAP_UNITS)
+        fields["currency"] = currency_code(self.currency)
+        if not isinstance(self.conversion, Bars | None):
+            fields["conversion"] = checks.positive("conversion (a rate, or Bars)", self.conversion)
+        if self.leverage is not None:
+            fields["leverage"] = checks.positive("leverage", self.leverage)
+        fields["stop_out"] = checks.number("stop_out", self.stop_out, 0, 100)
+        if not isinstance(self.hedging, bool):
+            raise InputError(f"hedging must be True or False, not {self.hedging!r}.")
+        if self.digits is not None:
+            fields["digits"] = checks.whole_number("digits", self.digits, 0, MAX_DIGITS)
+        if self.preset is not None and self.preset not in PRESETS:
+            raise unknown("preset", self.preset, PRESETS)
+        if isinstance(self.symbol, str):
+            fields["symbol"] = Symbol.named(self.symbol, self.preset)
+        elif not isinstance(self.symbol, Symbol | None):
+            raise InputError(
+                f'symbol must be a name such as "EURUSD" or an nt.Symbol, not {self.symbol!r}.'
+            )
+
+    @classmethod
+    def from_mt5(cls, symbol_info: object, **settings: Any) -> "Broker":
+        """The contract, spread and swap of `MetaTrader5.symbol_info(name)`, or of a dict of it.
+
+        `settings` add what it does not tell, such as the commission, and override what it does.
+        """
+        return cls(**metatrader.broker_settings(symbol_info, settings))
+
+    def replace(self, **settings: Any) -> "Broker":
+        names = [field.name for field in dataclasses.fields(self)]
+        for name in settings.keys() - names:
+            raise unknown("broker setting", name, names)
+        return dataclasses.replace(self, **settings)
+
+    def symbol_for(self, bars: Bars) -> Symbol:
+        """The symbol as it applies to these bars, with its digits settled."""
+        require_bars(bars)
+        if self.symbol is not None:
+            return self.symbol.for_bars(bars, self.digits)
+        if name := bars.symbol or self.preset:
+            return Symbol.named(name, self.preset).for_bars(bars, self.digits)
+        raise InputError(
+            'These bars do not say which symbol they are. Name it: nt.Broker("EURUSD"), or '
+            "--symbol EURUSD."
+        )
+
+    def for_bars(self, bars: Bars) -> "Broker":
+        """This broker with symbol and digits pinned, so that they hold for any slice of `bars`."""
+        symbol = self.symbol_for(bars)
+        if symbol is self.symbol:
+            return self
+        ours, theirs = recognize(symbol.name), recognize(bars.symbol or "")
+        if ours and theirs and ours != theirs:
+            warn(
+                f"The bars are of {bars.symbol}, but the broker trades them as {symbol.name}, with "
+                "its contract and costs. Leave the symbol out to use the bars' own."
+            )
+        if symbol.price_scale != 1 and (self.symbol is None or self.symbol.price_scale == 1):
+            warn(
+                f"The {symbol.name} prices are scaled: they are whole numbers of points. They are "
+                f"traded as {symbol.price_scale:,.0f} times the real price, with a point of 1."
+            )
+        return dataclasses.replace(self, symbol=symbol, digits=None)
+
+    def steps(self, lots: float) -> int:
+        """The whole lot steps in a volume, rounded down and without its sign."""
+        return core.whole_steps(checks.number("lots", lots), self._known_symbol.lot_step)
+
+    def quotes(self, bars: Bars, finer: Bars | None = None) -> core.Quotes:
+        """The bars in points, with every cost: the table that the C++ core trades on."""
+        broker = self.for_bars(bars)
+        rates = conversion.rates(broker.symbol, self.currency, self.conversion, bars)
+        inside = None if finer is None else broker._table(finer, _EMPTY, None)
+        return broker._table(bars, _EMPTY if rates is None else rates, inside)
+
+    @property
+    def costs(self) -> str:
+        """The costs that are charged, in one line."""
+        parts = [self._spread_rule]
+        if self.slippage:
+            parts.append(f"slippage {self.slippage:,} points")
+        entry, exit = _pair("commission", self.commission, 0)
+        if entry or exit:
+            when = "and side" if entry == exit else f"on entry and {exit:g} on exit"
+            parts.append(f"commission {entry:g} {self.currency} per lot {when}")
+        else:
+            parts.append("no commission")
+        long, short, unit = self._swap
+        if self.swap is None:
+            parts.append(f"financing {FINANCING_PCT:g}% a year")
+        elif long or short:
+            unit = SWAP_UNITS[unit].format(self.currency)
+            parts.append(f"swap {long:+g} long and {short:+g} short, in {unit}")
+        else:
+            parts.append("no swap")
+        return ", ".join(parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @property
+    def _known_symbol(self) -> Symbol:
+        if self.symbol is None:
+            raise InputError("This broker has no symbol yet. Name one, or use for_bars(bars).")
+        return self.symbol
+
+    @property
+    def _swap(self) -> tuple[float, float, str]:
+        if self.swap is None:
+            return -FINANCING_PCT, -FINANCING_PCT, "percent"
+        return *_pair("swap", self.swap, -_LARGEST), self.swap_unit
+
+    @property
+    def _least_spread(self) -> tuple[int, float]:
+        """In points, and in percent of the open."""
+        for given in (self.spread, self.spread_floor):
+            if given is not None:
+                return given, 0
+        symbol = self._known_symbol
+        points = symbol.spread_floor and symbol.spread_floor * symbol.price_scale / symbol.point
+        return math.ceil(round(points, 6)), symbol.spread_floor_pct
+
+    @property
+    def _spread_rule(self) -> str:
+        if self.spread is not None:
+            return f"spread {self.spread:,} points" if self.spread else "no spread"
+        if self.symbol is None and self.spread_floor is None:
+            return "spread of at least the symbol's floor"
+        points, percent = self._least_spread
+        floors = [f"{points:,} points"] * bool(points) + [f"{percent:g}%"] * bool(percent)
+        return f"spread of at least {' and '.join(floors)}" if floors else "spread as in the bars"
+
+    def _table(self, bars: Bars, rates: Any, finer: core.Quotes | None) -> core.Quotes:
+        spread = _EMPTY if bars.spread is None or self.spread is not None else bars.spread
+        columns = (bars.open, bars.high, bars.low, bars.close, spread, rates)
+        return core.Quotes(bars.seconds, columns, bars.timeframe, self._terms, finer)
+
+    @cached_property
+    def _terms(self) -> core.Terms:
+        symbol = self._known_symbol
+        spread_floor, spread_pct = self._least_spread
+        entry_commission, exit_commission = _pair("commission", self.commission, 0)
+        long_swap, short_swap, swap_unit = self._swap
+        stops_level = symbol.stops_level if self.stops_level is None else self.stops_level
+        return core.Terms(
+            points_per_price=symbol.points_per_price,
+            price_scale=symbol.price_scale,
+            contract=symbol.contract,
+            lot_step=symbol.lot_step,
+            min_steps=self.steps(symbol.min_lot),
+            max_steps=self.steps(symbol.max_lot or _LARGEST),
+            account_in_base=symbol.base == self.currency != symbol.quote,
+            spread_floor=spread_floor,
+            spread_fraction=spread_pct / 100,
+            slippage=self.slippage,
+            entry_commission=entry_commission,
+            exit_commission=exit_commission,
+            swap_unit=list(SWAP_UNITS).index(swap_unit),
+            long_swap=long_swap,
+            short_swap=short_swap,
+            triple_swap_day=WEEKDAYS.index(symbol.triple_swap) if symbol.triple_swap else -1,
+            deposit=self.deposit,
+            leverage=self.leverage or symbol.leverage,
+            stop_out=self.stop_out / 100,
+            stops_level=max(stops_level, 1),
+            hedging=self.hedging,
+        )
+
+
+def as_broker(broker: Broker | None) -> Broker:
+    """The broker that a call was given, or the default one."""
+    if not isinstance(broker, Broker | None):
+        raise InputError(f'broker must be like nt.Broker("EURUSD"), not {broker!r:.60}.')
+    return broker or Broker()
+
+
+def require_bars(bars: object) -> None:
+    if not isinstance(bars, Bars):
+        raise InputError(
+            f"bars must be nt.Bars, not {type(bars).__name__}. Make them with nt.read_bars(path) "
+            "or nt.Bars.from_frame(frame)."
+        )
+
+
+def _points(name: str, value: object) -> int:
+    points = checks.number(name, value, 0, _LARGEST)
+    if not points.is_integer():
+        raise InputError(
+            f"{name} is a whole number of points, not {value!r}. A point is the last decimal of "
+            "the price: on five-digit EURUSD, 1.5 pips are 15 points."
+        )
+    return int(points)
+
+
+def _pair(name: str, value: Any, least: float) -> tuple[float, float]:
+    both = value if isinstance(value, tuple | list | np.ndarray) else (value, value)
+    if len(both) != 2:
+        raise InputError(f"{name} must be one number or two, not {value!r}.")
+    first, second = (checks.number(name, number, least, _LARGEST) for number in both)
+    return first, second

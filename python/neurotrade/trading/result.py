@@ -1,0 +1,209 @@
+"""`Result`: the figures, trades and equity of one test."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import Floats
+from neurotrade.trading import figures
+from neurotrade.trading.broker import Broker
+from neurotrade.trading.ledger import Ledger
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The circumstances of a test."""
+
+    bars: Bars
+    broker: Broker
+    mean_spread: float  # points
+    in_sample: NDArray[np.bool_]
+    model: Any = None
+
+
+class Result:
+    """Everything is worked out on first use, and only the tables need pandas.
+
+    A subclass wraps a finished result with `super().__init__(result.record, result.ledger)`.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        ledger: Ledger | Callable[[], Ledger],
+        known_stats: figures.Figures | None = None,
+    ) -> None:
+        self.record = record
+        self.bars = record.bars  # those that were traded
+        self.broker = record.broker
+        self.in_sample = record.in_sample  # for each bar, whether its model had been trained on it
+        self.model = record.model
+        self._ledger = ledger
+        self._known_stats = known_stats
+
+    @property
+    def ledger(self) -> Ledger:
+        """The deals, positions and equity as NumPy arrays."""
+        if callable(self._ledger):
+            self._ledger = self._ledger()
+        return self._ledger
+
+    @property
+    def stats(self) -> Mapping[str, float]:
+        """The figures of MetaTrader's tester report."""
+        return self._figures if self._known_stats is None else _LazyStats(self, self._known_stats)
+
+    @cached_property
+    def trades(self) -> "pd.DataFrame":
+        """One row for each closing deal."""
+        return self.ledger.trade_table()
+
+    @cached_property
+    def deals(self) -> "pd.DataFrame":
+        """One row for each fill."""
+        return self.ledger.deal_table(self.broker.deposit)
+
+    @cached_property
+    def equity(self) -> "pd.Series[float]":
+        """At each bar's close."""
+        return self._series(self.ledger.equity, "equity")
+
+    @cached_property
+    def positions(self) -> "pd.Series[float]":
+        """Signed lots after each bar's open."""
+        return self._series(self.ledger.positions, "lots")
+
+    @property
+    def rejections(self) -> dict[str, int]:
+        """The number of rejected orders for each reason that occurred."""
+        return self.ledger.rejections
+
+    @property
+    def sample(self) -> str:
+        """One of "out-of-sample", "in-sample" and "mixed"."""
+        if not self.in_sample.any():
+            return "out-of-sample"
+        return "in-sample" if self.in_sample.all() else "mixed"
+
+    @property
+    def costs(self) -> str:
+        """The costs that were charged, in one line."""
+        spread, rest = self.broker.costs.split(", ", 1)
+        if self.broker.spread is None:
+            spread += f" ({self.record.mean_spread:,.1f} points on average)"
+        return f"{spread}, {rest}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the figures must know: no trades, rejections, ruin, unclear fills."""
+        ledger, notes = self.ledger, []
+        if not len(ledger.deals):
+            notes.append(f"No trades. {self._why_no_trades()}")
+        elif self.rejections:
+            counts = (f"{count:,} ({reason})" for reason, count in self.rejections.items())
+            notes.append(f"Rejected orders: {', '.join(counts)}.")
+        if ledger.ruined:
+            time = times.format_time(ledger.deals["time"][-1])
+            notes.append(f"The account lost its whole deposit, and trading ended on {time}.")
+        if ledger.ambiguous_bars:
+            notes.append(
+                f"In {ledger.ambiguous_bars:,} of the bars the price reached both the stop loss "
+                "and the take profit; the stop loss was taken."
+            )
+        return notes
+
+    def __repr__(self) -> str:
+        stats, bars = self.stats, self.bars
+        period = " to ".join(map(times.format_time, bars.seconds[[0, -1]]))
+        sample = self.sample
+        if sample == "mixed":
+            sample += f": {np.count_nonzero(self.in_sample):,} bars are in-sample"
+        rows = {
+            "net profit": f"{stats['net_profit']:+,.2f} {self.broker.currency} on "
+            f"{self.broker.deposit:,.0f}",
+            "trades": f"{stats['total_trades']:,}, {stats['profit_trades']:,} won",
+            "profit factor": f"{stats['profit_factor']:.2f}",
+            "Sharpe ratio": f"{stats['sharpe_ratio']:.2f}",
+            "drawdown": f"{stats['equity_dd_maximal']:,.2f} "
+            f"({stats['equity_dd_maximal_pct']:.2f}%)",
+            "costs": self.costs,
+        }
+        return "\n  ".join(
+            [
+                f"{self.broker.symbol.name} {times.timeframe_name(bars.timeframe)}, {period}, "
+                f"{len(bars):,} bars, {sample}",
+                *(f"{name:<14} {'n/a' if text == 'nan' else text}" for name, text in rows.items()),
+                *self.notes,
+            ]
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        ledger = self.ledger
+        return vars(self) | {"_ledger": ledger}
+
+    @cached_property
+    def _figures(self) -> figures.Figures:
+        ledger, bars = self.ledger, self.bars
+        curve = figures.Curve(
+            bars.seconds,
+            bars.timeframe,
+            ledger.equity,
+            ledger.worst_equity,
+            ledger.min_margin_level_pct,
+        )
+        weekends = self.broker.symbol.triple_swap is None
+        return figures.compute(ledger.for_figures(), self.broker.deposit, weekends, curve) | {
+            "ambiguous_bars": ledger.ambiguous_bars,
+            "rejected_orders": sum(ledger.rejections.values()),
+        }
+
+    def _series(self, values: Floats, name: str) -> "pd.Series[float]":
+        import pandas as pd
+
+        return pd.Series(
+            values, pd.DatetimeIndex(self.bars.time, name="time"), name=name, copy=True
+        )
+
+    def _why_no_trades(self) -> str:
+        symbol, broker = self.broker.symbol, self.broker
+        remedies = {
+            "volume too small": f"the lot is below {symbol.name}'s smallest, {symbol.min_lot:g}",
+            "volume too large": f"the lot is above {symbol.name}'s largest, {symbol.max_lot}",
+            "no margin": f"a deposit of {broker.deposit:,.2f} {broker.currency} is too little "
+            "margin for the lot",
+            "invalid stops": "a stop is too close to the price: it must clear the spread and the "
+            "stops level",
+        }
+        if self.rejections:
+            causes = (f"{count:,} as {remedies[why]}" for why, count in self.rejections.items())
+            return f"Every order was rejected: {'; '.join(causes)}."
+        explain = getattr(self.model, "why_no_trades", None)
+        return (explain and explain(self.bars)) or "The target was 0 lots on every bar."
+
+
+class _LazyStats(Mapping[str, float]):
+    """Figures of which a few are known before the rest are worked out."""
+
+    def __init__(self, result: Result, known: figures.Figures) -> None:
+        self._result, self._known = result, known
+
+    def __getitem__(self, name: str) -> float:
+        return (self._known if name in self._known else self._result._figures)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._result._figures)
+
+    def __len__(self) -> int:
+        return len(self._result._figures)
+
+    def __repr__(self) -> str:
+        return repr(self._result._figures)

@@ -1,0 +1,185 @@
+"""`Simulation`: one account that advances over bars."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotrade._core import broker as core
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, warn
+from neurotrade.trading import targets
+from neurotrade.trading.account import Account, Position
+from neurotrade.trading.broker import Broker, as_broker, require_bars
+from neurotrade.trading.ledger import OUTCOMES, Ledger
+from neurotrade.trading.result import Record, Result
+from neurotrade.trading.strategy import Decision
+
+
+class Simulation:
+    """Starts flat, before the open of bar `start`. The earlier bars are there to warm up on.
+
+    Drive it by targets (`follow`, `step`) or by orders (`open`, `close`, `modify`, `advance`).
+    `finer` are shorter bars that settle which stop a bar reached first.
+    """
+
+    def __init__(
+        self, bars: Bars, broker: Broker | None = None, start: int = 0, finer: Bars | None = None
+    ) -> None:
+        self.broker = as_broker(broker).for_bars(bars)
+        self.bars = bars
+        self.start = checks.whole_number("start", start, 0, len(bars) - 1)
+        self.target: float | None = None  # the last one followed, in lots
+        self.model: Any = None  # the last one that traded
+        self.memo: dict[Any, Any] = {}  # for strategies to keep features across folds
+        self._finer = finer
+        self._in_sample = np.zeros(len(bars), bool)
+        self._quotes = price(self.broker, bars[self.start :], finer)
+        self._core = core.Simulator(self._quotes)
+
+    @property
+    def cursor(self) -> int:
+        """The next bar to trade."""
+        return self.start + self._core.bar
+
+    @property
+    def account(self) -> Account:
+        """The account at the open of the next bar, after its swap and its gaps."""
+        balance, equity, margin, held = self._core.snapshot()
+        symbol = self.broker.symbol
+        points = symbol.points_per_price
+        positions = tuple(
+            Position(
+                round(steps * symbol.lot_step, 8),
+                entry / points,
+                np.datetime64(time, "s"),
+                profit / 100,
+                swap / 100,
+                None if math.isinf(stop_loss) else stop_loss / points,
+                None if math.isinf(take_profit) else take_profit / points,
+                ticket,
+            )
+            for steps, entry, time, profit, swap, stop_loss, take_profit, ticket in held
+        )
+        return Account(balance / 100, equity / 100, margin / 100, positions)
+
+    def hand_to(self, model: Any) -> None:
+        """Note who trades from here on, so that the bars it has seen count as in-sample."""
+        self.model = model
+        if (training := getattr(model, "training", None)) is None:
+            return
+        if training.timeframe != self.bars.timeframe and training.timeframe and self.bars.timeframe:
+            trained_on = times.timeframe_name(training.timeframe)
+            raise InputError(
+                f"The model was trained on {trained_on} bars, but these are "
+                f"{times.timeframe_name(self.bars.timeframe)}. Give it {trained_on} bars, which "
+                f'bars.resample("{trained_on}") makes from shorter ones, or train it on these.'
+            )
+        self._in_sample[self.cursor : self.bars.seconds.searchsorted(training.end, "right")] = True
+
+    def follow(
+        self,
+        lots: ArrayLike,
+        stop_loss: ArrayLike | None = None,
+        take_profit: ArrayLike | None = None,
+        trailing_stop: ArrayLike | None = None,
+    ) -> None:
+        """Trade one bar for each target: `lots[i]` fills at the open of bar `cursor + i`.
+
+        Orders are sent when the target changes, with the stops (in points) of that moment.
+        """
+        values = targets.as_numbers("lots", lots)
+        if values.ndim != 1:
+            raise InputError(f"lots must have one value per bar, not the shape {values.shape}.")
+        stops = targets.stop_grids((stop_loss, take_profit, trailing_stop), (len(values), 1))
+        self._core.follow(values[:, None], stops, max(0, self.cursor - 1))
+        if len(values):
+            self.target = float(values[-1])
+
+    def step(self, decision: Decision | float) -> None:
+        """Trade one bar, with a decision or plain lots as its target."""
+        lots = getattr(decision, "lots", decision)
+        if not (isinstance(lots, float | Real | np.bool_) and math.isfinite(lots)):
+            time = times.format_time(self.bars.seconds[self.cursor - 1])
+            raise InputError(
+                f"The decision on the bar of {time} is "
+                f"{decision!r}. It must be an nt.Decision, or finite lots; 0 is no position."
+            )
+        stops = [targets.stop_distance(n, getattr(decision, n, None)) for n in targets.STOPS]
+        self.target = float(lots)
+        self._core.step(self.target, *stops)
+
+    def open(
+        self,
+        lots: float,
+        stop_loss: float | None = None,
+        take_profit: float | None = None,
+        trailing_stop: float | None = None,
+    ) -> str:
+        """Buy, or sell negative lots, at the next open. Returns "done" or why it was rejected."""
+        steps = self.broker.steps(lots)
+        stops = map(targets.stop_distance, targets.STOPS, (stop_loss, take_profit, trailing_stop))
+        return OUTCOMES[self._core.open(1 if lots > 0 else -1, steps, *stops)]
+
+    def close(self, position: Position, lots: float | None = None) -> str:
+        """Close one of `account.positions` at the next open, or only `lots` of it."""
+        steps = None if lots is None else self.broker.steps(lots)
+        return OUTCOMES[self._core.close(position.ticket, steps)]
+
+    def modify(self, position: Position, stop_loss: float | None, take_profit: float | None) -> str:
+        """Move a position's stops to these prices. None removes one."""
+        loss, profit = (
+            None
+            if level is None
+            else round(checks.positive(name, level) / self.broker.symbol.point)
+            for name, level in (("stop_loss", stop_loss), ("take_profit", take_profit))
+        )
+        return OUTCOMES[self._core.modify(position.ticket, loss, profit)]
+
+    def advance(self, bars: int = 1) -> None:
+        """Let bars pass without orders."""
+        self._core.advance(checks.whole_number("bars", bars, 0, len(self.bars) - self.cursor))
+
+    def finish(self) -> Result:
+        """The result so far, with every position closed at the last close."""
+        ledger = Ledger.of(self._core.finish(), self.broker.symbol)
+        traded = slice(self.start, self.start + len(ledger.equity))
+        if traded.start == traded.stop:
+            raise InputError("No bar has been traded yet, so there is no result.")
+        spread = self._quotes.mean_spread(len(ledger.equity))
+        in_sample = self._in_sample[traded].copy()
+        result = Result(
+            Record(self.bars[traded], self.broker, spread, in_sample, self.model), ledger
+        )
+        if not len(ledger.deals):
+            warn(result.notes[0])
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_quotes": None, "_core": self._core.save(), "memo": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._quotes = self.broker.quotes(self.bars[self.start :], self._finer)
+        self._core = core.Simulator(self._quotes)
+        self._core.load(state["_core"])
+
+
+def price(broker: Broker, bars: Bars, finer: Bars | None) -> core.Quotes:
+    """The quotes of the bars to trade, with a word if the finer bars do not fit them."""
+    if finer is None:
+        return broker.quotes(bars)
+    require_bars(finer)
+    if finer.timeframe >= bars.timeframe > 0:
+        raise InputError(f"finer must be shorter bars than {bars!r}, not {finer!r}.")
+    quotes = broker.quotes(bars, finer)
+    if missed := quotes.bars_without_finer():
+        warn(
+            f"The finer bars do not reach the high and the low of {missed:,} of the {len(bars):,} "
+            "bars, which are traded without them. Both should come from one feed and one clock."
+        )
+    return quotes

@@ -1,0 +1,253 @@
+"""The one interface of everything that trades: built-in models and users' own rules."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from neurotrade.market import symbols
+from neurotrade.market.bars import Bars
+from neurotrade.market.times import Duration, Time
+from neurotrade.runtime.errors import InputError, unknown
+from neurotrade.runtime.progress import Progress
+from neurotrade.trading.account import Account
+from neurotrade.trading.broker import Broker, require_bars
+
+if TYPE_CHECKING:
+    from neurotrade.trading.simulation import Simulation
+
+_BARS_AT_ONCE = 1_024
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What to hold from the next open: signed lots, and a new position's stops in points."""
+
+    lots: float
+    stop_loss: float | None = None
+    take_profit: float | None = None
+    trailing_stop: float | None = None
+
+
+class Stream:
+    """A strategy at work, fed one closed bar at a time. Any class with such an `update` will do."""
+
+    def update(
+        self,
+        *,
+        time: Time,
+        open: float,
+        high: float,
+        low: float,
+        close: float,
+        volume: float | None = None,
+        extra: Mapping[str, float] | None = None,
+        account: Account | None = None,
+        next_time: Time | None = None,
+    ) -> Decision:
+        """Decide on a closed bar. `account` is valued at the next open, which is at `next_time`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a model has seen. `start` and `end`: its first and last bar, in seconds since 1970."""
+
+    symbol: str | None
+    timeframe: int
+    start: int
+    end: int
+    digits: int
+
+    @classmethod
+    def of(cls, bars: Bars, broker: Broker | None = None) -> "Training":
+        require_bars(bars)
+        if not len(bars):
+            raise InputError("There are no bars to train on. Check the dates.")
+        broker = broker or Broker()
+        if broker.symbol or broker.preset or symbols.recognize(bars.symbol or ""):
+            symbol = broker.symbol_for(bars)
+            name: str | None = symbol.name
+        else:  # a rule can be fitted before anyone says what its symbol is
+            name, symbol = bars.symbol, symbols.Symbol("unknown").for_bars(bars, broker.digits)
+        first, last = bars.seconds[[0, -1]].tolist()
+        return cls(name, bars.timeframe, first, last, symbol.digits or 0)
+
+
+def _recording_training(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(fit)
+    def recording(self: "Strategy", bars: Bars, *args: Any, **kwargs: Any) -> Any:
+        broker = next((v for v in (*args, *kwargs.values()) if isinstance(v, Broker)), None)
+        seen, before = Training.of(bars, broker), self.training
+        fitted = fit(self, bars, *args, **kwargs)
+        fitted = fitted if isinstance(fitted, Strategy) else self
+        for model in (self, fitted):
+            own = model.training  # stands if `fit` set it, and admits to all of these bars
+            if own is before or not isinstance(own, Training) or own.end < seen.end:
+                vars(model)["training"] = seen
+        return fitted
+
+    return recording
+
+
+def _announcing_model(run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(run)
+    def announcing(self: "Strategy", simulation: "Simulation", *args: Any, **kwargs: Any) -> Any:
+        simulation.hand_to(self)
+        return run(self, simulation, *args, **kwargs)
+
+    return announcing
+
+
+class Strategy:
+    """Subclass it with a `stream`, and with a `fit` if it learns.
+
+    Whatever `fit` is given is recorded in `training`, so that results on those bars are labelled
+    in-sample. The constructor's arguments are the settings.
+    """
+
+    training: Training | None = None
+    retrain_every: Duration | int = "3mo"  # in a walk-forward test
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    if TYPE_CHECKING:  # so that a subclass may use either an attribute or a property
+
+        @property
+        def warmup(self) -> int | None: ...
+    else:
+        warmup = None  # the bars needed before the first decision; None for all of them
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        strategy = super().__new__(cls)
+        vars(strategy)["_arguments"] = args, kwargs
+        return strategy
+
+    def __init__(self) -> None:
+        pass  # makes a subclass without settings refuse arguments
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, wrap in (("fit", _recording_training), ("run", _announcing_model)):
+            if not getattr(method := getattr(cls, name), "_keeps_record", False):
+                setattr(cls, name, wrapped := wrap(method))
+                vars(wrapped)["_keeps_record"] = True
+
+    def fit(self, bars: Bars, broker: Broker | None = None) -> Self:
+        """Learn from all of `bars`. A fixed rule has nothing to learn."""
+        return self
+
+    def stream(self) -> Stream:
+        """A new stream that has seen no bars."""
+        raise InputError(
+            f"{type(self).__name__} needs a stream() method that returns an object with "
+            "update(time, open, high, low, close, ...)."
+        )
+
+    def run(self, simulation: "Simulation", stop: int) -> None:
+        """Trade the bars from `simulation.cursor` up to `stop`, each on the bar before it."""
+        run_stream(self, simulation, stop)
+
+    def why_no_trades(self, bars: Bars) -> str | None:
+        """A sentence on why it asked for no position in `bars`, if it can tell."""
+        return None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments: the attributes of the same names, else as given."""
+        signature = _signature(type(self).__init__)
+        given = signature.bind_partial(*self._arguments[0], **self._arguments[1])
+        given.apply_defaults()
+        settings: dict[str, Any] = {}
+        for name, parameter in signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                settings |= given.arguments[name]
+            elif parameter.kind is not parameter.VAR_POSITIONAL:
+                value = getattr(self, name, given.arguments.get(name))
+                settings[name] = given.arguments.get(name) if inspect.ismethod(value) else value
+        return settings
+
+    def replace(self, **settings: Any) -> Self:
+        """An unfitted copy with these settings changed."""
+        own, parameters = self.settings, _signature(type(self).__init__).parameters.values()
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            for name in settings.keys() - own.keys():
+                raise unknown(f"{type(self).__name__} setting", name, own)
+        return type(self)(**copy.deepcopy(own | settings))
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"{type(self).__name__}({settings})"
+
+
+@functools.lru_cache(maxsize=64)
+def _signature(constructor: Callable[..., None]) -> inspect.Signature:
+    own = inspect.signature(constructor)
+    return own.replace(parameters=list(own.parameters.values())[1:])
+
+
+def run_strategy(strategy: Any, simulation: "Simulation", stop: int) -> None:
+    """`strategy.run`, also for an object that is no `Strategy` and may have only a `stream`."""
+    simulation.hand_to(strategy)
+    if hasattr(strategy, "run"):
+        strategy.run(simulation, stop)
+    else:
+        run_stream(strategy, simulation, stop)
+    simulation.model = strategy  # and not a model inside it
+
+
+def run_stream(strategy: Any, simulation: "Simulation", stop: int) -> None:
+    """Warm a new stream up on the earlier bars, then trade its decisions."""
+    if simulation.cursor == 0 < stop:
+        simulation.advance()  # no closed bar comes before the first
+    bars, first_decided = simulation.bars, simulation.cursor - 1
+    if stop <= simulation.cursor:
+        return
+    warmup = getattr(strategy, "warmup", None)
+    first = 0 if warmup is None else max(0, first_decided - warmup)
+    update = strategy.stream().update
+    wanted = _accepted_arguments(update)
+    idle = Account(simulation.broker.deposit)
+
+    with Progress("Back-test", stop - 1 - first) as progress:
+        for begin in range(first, stop - 1, _BARS_AT_ONCE):
+            columns = _as_arguments(bars, begin, min(begin + _BARS_AT_ONCE, stop - 1))
+            names = [name for name in columns if name in wanted]
+            rows = zip(columns["time"], *(columns[name] for name in names), strict=True)
+            for bar, (_, *values) in enumerate(rows, begin):
+                arguments = dict(zip(names, values, strict=True))
+                if "account" in wanted:
+                    arguments["account"] = idle if bar < first_decided else simulation.account
+                decision = update(**arguments)
+                if bar >= first_decided:
+                    simulation.step(decision)
+            progress.update(begin - first)
+
+
+def _accepted_arguments(update: Callable[..., Any]) -> set[str]:
+    """A stream is handed only what its `update` asks for."""
+    offered = set(inspect.signature(Stream.update).parameters) - {"self"}
+    parameters = inspect.signature(update).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return offered
+    for parameter in parameters:
+        if parameter.name not in offered and parameter.default is parameter.empty:
+            raise unknown("argument of a stream's update", parameter.name, sorted(offered))
+    return offered & {parameter.name for parameter in parameters}
+
+
+def _as_arguments(bars: Bars, first: int, stop: int) -> dict[str, Any]:
+    """For each argument of `update`, its values for the bars first..stop-1."""
+    rows, absent = slice(first, stop), [None] * (stop - first)
+    extra = np.transpose([values[rows] for values in bars.extra.values()]).tolist()
+    names = list(bars.extra)
+    return {
+        "time": bars.time[rows],
+        **{name: getattr(bars, name)[rows].tolist() for name in ("open", "high", "low", "close")},
+        "volume": absent if bars.volume is None else bars.volume[rows].tolist(),
+        "extra": [dict(zip(names, values, strict=True)) for values in extra] or absent,
+        "next_time": bars.time[first + 1 : stop + 1],
+    }

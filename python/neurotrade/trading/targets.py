@@ -1,0 +1,66 @@
+"""Users' arrays of target lots and stops, checked and shaped for the core."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotrade.market.validation import Floats
+from neurotrade.runtime.errors import InputError
+
+STOPS = ("stop_loss", "take_profit", "trailing_stop")
+_FARTHEST = 1e14
+
+
+def as_numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        if np.asarray(values).dtype.kind not in "biufO":
+            raise ValueError("they are not real numbers")
+        return np.require(np.asarray(values), np.float64, "A")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers, but {error}.") from error
+
+
+def stop_distance(name: str, points: object) -> float:
+    """One stop in points, with 0 for none."""
+    if points is None or (isinstance(points, Real) and (points == 0 or math.isnan(points))):
+        return 0
+    if isinstance(points, Real) and 1 <= float(points) <= _FARTHEST:
+        return float(points)
+    raise _not_points(name, points)
+
+
+def stop_grids(stops: tuple[Any, ...], shape: tuple[int, int]) -> list[Floats]:
+    """Each of `STOPS` as a (bars, columns) view of a copy. A vector is per bar or per column."""
+    return [_stop_grid(name, stop, shape) for name, stop in zip(STOPS, stops, strict=True)]
+
+
+def _stop_grid(name: str, stop: ArrayLike | None, shape: tuple[int, int]) -> Floats:
+    if stop is None or np.isscalar(stop):
+        return np.ndarray(shape, np.float64, np.array(stop_distance(name, stop), float), 0, (0, 0))
+    points = as_numbers(name, stop).copy()
+    if (wrong := (points < 1) & (points != 0) | (points > _FARTHEST)).any():
+        raise _not_points(name, float(points[wrong][0]))
+    if points.shape == shape[:1]:
+        if shape[0] == shape[1] > 1:
+            raise InputError(
+                f"{name} could be one value per bar or per column. Shape it as (bars, 1) or "
+                "(1, columns)."
+            )
+        points = points[:, None]
+    try:
+        return np.broadcast_to(points, shape)
+    except ValueError:
+        raise InputError(
+            f"{name} has the shape {points.shape}. Give one number, or one for each of the "
+            f"{shape[0]:,} bars" + (f", the {shape[1]:,} columns or both." if shape[1] > 1 else ".")
+        ) from None
+
+
+def _not_points(name: str, value: object) -> InputError:
+    return InputError(
+        f"{name} is a distance of at least 1 point, or None, but it is {value!r}. A point is the "
+        "last decimal of the price: on five-digit EURUSD, 0.0020 is 200 points."
+    )
