@@ -3,11 +3,13 @@
 
 #include "bindings/common.hpp"
 #include "optimize/optimizer.hpp"
+#include "optimize/test_function.hpp"
 
 namespace nt {
 namespace {
 
 using optimize::Optimizer;
+using optimize::TestFunction;
 
 std::size_t max_population_bytes() {
   return py::module_::import("neurotrade.runtime.limits")
@@ -47,6 +49,13 @@ void bind_optimize(py::module_ module) {
   py::class_<Objective, std::shared_ptr<Objective>>(module, "Objective")
       .def_property_readonly("dimensions", &Objective::dimensions)
       .def("__call__", &evaluate, py::arg("population"));
+
+  py::class_<TestFunction, Objective, std::shared_ptr<TestFunction>>(module, "TestFunction")
+      .def(py::init<const std::string&, std::size_t>())
+      .def_static("names", &TestFunction::names)
+      .def("_pair_bounds", [](const TestFunction& self) {
+        return std::pair(self.bounds().lower, self.bounds().upper);
+      });
 
   module.def("method_names", &optimize::method_names);
 

@@ -1,5 +1,6 @@
 #include "optimize/box.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
@@ -12,6 +13,7 @@ Box::Box(std::span<const double> lowers, std::span<const double> uppers,
     : lower(lowers.begin(), lowers.end()),
       upper(uppers.begin(), uppers.end()),
       step(steps.begin(), steps.end()),
+      width(size()),
       top(upper),
       per_step(size()) {
   require(size() > 0 && upper.size() == size() && step.size() == size(),
@@ -25,13 +27,28 @@ Box::Box(std::span<const double> lowers, std::span<const double> uppers,
           "lower and upper must be finite, and at most 1e100 in size.");
     check(lower[j] <= upper[j], "lower is above upper. Swap the two bounds.");
     check(std::isfinite(step[j]) && step[j] >= 0, "step must be above 0, or 0 for no grid.");
-    if (step[j] < 1e-300 || width(j) / step[j] > 0x1p51) {
+    width[j] = upper[j] - lower[j];
+    if (step[j] < 1e-300 || width[j] / step[j] > 0x1p51) {
       step[j] = 0;  // finer than a double can tell apart
       continue;
     }
+    has_grid = true;
     per_step[j] = 1 / step[j];
     // Without the allowance, 0 to 0.3 by 0.1 would end at 0.2.
-    top[j] = std::min(upper[j], lower[j] + step[j] * std::floor(width(j) / step[j] + 1e-6));
+    top[j] = std::min(upper[j], lower[j] + step[j] * std::floor(width[j] / step[j] + 1e-6));
+  }
+}
+
+std::vector<double> Box::widths(double share) const {
+  std::vector<double> part = width;
+  for (double& value : part) value *= share;
+  return part;
+}
+
+void Box::scatter(const float* shares, std::span<double> points) const {
+  for (std::size_t row = 0; row < points.size(); row += size()) {
+    for (std::size_t j = 0; j < size(); ++j)
+      points[row + j] = lower[j] + width[j] * shares[row + j];
   }
 }
 

@@ -1,12 +1,21 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <vector>
 
+#include "runtime/cpu.hpp"
+
 namespace nt::optimize {
+
+struct Box;
+
+template <Isa>
+struct BoxLoops {
+  static void snap(const Box& box, std::span<double> points);
+  static void spread(const Box& box, const double* centre, const double* down, const double* up,
+                     const float* shares, double* point);
+};
 
 // The space to search. Coordinate j takes the values lower + step * k that do not pass upper, or
 // any value between the two if its step is 0.
@@ -15,19 +24,27 @@ struct Box {
       std::span<const double> steps);
 
   std::size_t size() const { return lower.size(); }
-  double width(std::size_t j) const { return upper[j] - lower[j]; }
+  std::vector<double> widths(double share) const;
 
-  // The allowed value nearest to `value`.
-  double snap(std::size_t j, double value) const {
-    value = std::min(top[j], std::max(lower[j], value));
-    if (step[j] == 0) return value;
-    const auto steps = static_cast<std::int64_t>((value - lower[j]) * per_step[j] + 0.5);
-    return std::min(top[j], lower[j] + step[j] * static_cast<double>(steps));
+  // points = lower + width * shares, both (n, size).
+  void scatter(const float* shares, std::span<double> points) const;
+
+  // Moves each of points (n, size) to the nearest allowed one.
+  void snap(std::span<double> points) const {
+    dispatch([&](auto isa) { BoxLoops<isa()>::snap(*this, points); });
   }
 
-  std::vector<double> lower, upper, step;
+  // Takes the interval from centre - down to centre + up, cuts it to the box, and goes from the
+  // centre towards its lower end for a share below 0, else its upper end. All are (size).
+  void spread(const double* centre, const double* down, const double* up, const float* shares,
+              double* point) const {
+    dispatch([&](auto isa) { BoxLoops<isa()>::spread(*this, centre, down, up, shares, point); });
+  }
+
+  std::vector<double> lower, upper, step, width;
   std::vector<double> top;       // the highest allowed value
   std::vector<double> per_step;  // 1 / step, or 0
+  bool has_grid = false;
 };
 
 }  // namespace nt::optimize

@@ -1,5 +1,7 @@
 // Code Lock Algorithm (A. Dik). Each coordinate is a lock of decimal discs. A new lock is a copy of
 // a good one, or is put together disc by disc from many, with now and then a disc turned at random.
+#include "optimize/cla.hpp"
+
 #include <cmath>
 
 #include "optimize/optimizer.hpp"
@@ -12,91 +14,74 @@ class Cla final : public Optimizer {
  public:
   explicit Cla(Setup& setup)
       : Optimizer(setup, 100),
-        discs_(setup.count("discs", 8, 1, 15)),
-        copy_(static_cast<std::uint64_t>(setup.probability("copy", 0.8) * 0x1p32)),
-        rotate_(static_cast<std::uint64_t>(setup.probability("rotate", 0.03) * 0x1p32)),
+        discs_(setup.count("discs", 8, 1, lock_discs)),
+        copy_(setup.probability("copy", 0.8)),
+        rotate_(setup.probability("rotate", 0.03)),
         highest_(std::pow(10.0, double(discs_)) - 1),
-        locks_(candidates_.size()),
-        to_mix_(candidates_.size()),
+        unit_(box_.widths(1 / highest_)),
+        locks_(cells()),
         pool_(population_, dimensions()) {}
 
  private:
-  // A lock carries its snapped value, so that a copy, the usual move, costs no arithmetic.
-  struct Lock {
-    std::uint64_t digits;  // four bits each, the most significant lowest
-    double value;
-  };
-  struct Cell {
-    std::uint32_t index, coordinate;
-  };
-
-  template <class Digit>
-  Lock assemble(std::size_t j, Digit digit_at) const {
-    std::uint64_t digits = 0;
-    std::int64_t number = 0;
-    for (std::size_t shift = 0; shift < 4 * discs_; shift += 4) {
-      const std::uint64_t digit = digit_at(shift);
-      digits |= digit << shift;
-      number = number * 10 + static_cast<std::int64_t>(digit);
-    }
-    return {digits, box_.snap(j, box_.lower[j] + box_.width(j) * (double(number) / highest_))};
-  }
-
-  void scatter(Random random) override {
-    for (std::size_t cell = 0; cell < locks_.size(); ++cell) {
-      locks_[cell] = assemble(cell % dimensions(), [&](std::size_t) { return random.below(10); });
-      candidates_[cell] = locks_[cell].value;
+  void scatter(Draws& draws) override {
+    const std::uint32_t* digits = draws.below(cells() * lock_discs, 10);
+    for (Lock& lock : locks_) {
+      lock = 0;
+      for (std::size_t disc = 0; disc < lock_discs; ++disc) lock |= *digits++ << 4 * disc;
     }
     for (std::size_t j = 0; j < start_.size(); ++j) {
-      const double share = box_.width(j) > 0 ? (start_[j] - box_.lower[j]) / box_.width(j) : 0;
-      locks_[j] = {0, start_[j]};
-      auto number = static_cast<std::uint64_t>(share * highest_ + 0.5);
-      for (std::size_t disc = 0; disc < discs_; ++disc, number /= 10) {
-        locks_[j].digits = locks_[j].digits << 4 | number % 10;
+      auto number = Lock(unit_[j] > 0 ? (start_[j] - box_.lower[j]) / unit_[j] + 0.5 : 0);
+      locks_[j] = 0;
+      for (std::size_t shift = 0; shift < 4 * lock_discs; shift += 4, number /= 10) {
+        locks_[j] |= number % 10 << shift;
       }
     }
+    read_locks();
   }
 
-  // 32 random bits times the size of the pool give a member in the high half of the product, and
-  // leave a uniform fraction in the low half, which decides what to do with it.
-  void move(Random random) override {
-    const std::uint64_t members = pool_.size(), copy = copy_, rotate = rotate_;
+  void move(Draws& draws) override {
     const std::size_t width = dimensions();
     const Lock* pool = pool_.rows();
-    Lock* locks = locks_.data();
-    double* candidates = candidates_.data();
-
-    // Copying every lock and listing those to mix avoids a branch that cannot be predicted.
-    Cell* end = to_mix_.data();
-    for (std::uint32_t cell = 0, j = 0; cell < locks_.size(); ++cell) {
-      const std::uint64_t draw = (random.bits() >> 32) * members;
-      locks[cell] = pool[(draw >> 32) * width + j];
-      candidates[cell] = locks[cell].value;
-      *end = {cell, j};
-      end += std::uint32_t(draw) >= copy;
-      j = j + 1 == width ? 0 : j + 1;
-    }
-    for (const Cell* cell = to_mix_.data(); cell != end; ++cell) {
-      const Lock* column = pool + cell->coordinate;
-      std::uint64_t bits = 0;
-      locks[cell->index] = assemble(cell->coordinate, [&](std::size_t shift) -> std::uint64_t {
-        bits = shift % 8 == 0 ? random.bits() : bits >> 32;
-        const std::uint64_t draw = std::uint32_t(bits) * members;
-        if (std::uint32_t(draw) < rotate) return random.below(10);
-        return column[(draw >> 32) * width].digits >> shift & 15;
+    const std::uint32_t* copied = draws.below(cells(), pool_.size(), width);
+    Events mixed = draws.events(cells(), 1 - copy_);
+    const std::uint32_t* donors = draws.below(mixed.size() * lock_discs, pool_.size(), width);
+    for (std::size_t row = 0; row < cells(); row += width) {
+      Lock* locks = &locks_[row];
+      for (std::size_t j = 0; j < width; ++j) locks[j] = pool[copied[row + j] + j];
+      mixed.among_next(width, [&](std::size_t j) {
+        const Lock* column = pool + j;
+        Lock lock = 0;
+        for (std::size_t disc = 0; disc < lock_discs; ++disc) {
+          lock |= column[donors[disc]] & Lock{15} << 4 * disc;
+        }
+        donors += lock_discs;
+        locks[j] = lock;
       });
-      candidates[cell->index] = locks[cell->index].value;
     }
+
+    Events turned = draws.events(mixed.size() * lock_discs, rotate_);
+    const std::uint32_t* digits = draws.below(turned.size(), 10);
+    for (std::size_t turn = 0; turn < turned.size(); ++turn) {
+      Lock& lock = locks_[mixed[turned[turn] / lock_discs]];
+      const std::size_t shift = 4 * (turned[turn] % lock_discs);
+      lock = (lock & ~(Lock{15} << shift)) | digits[turn] << shift;
+    }
+    read_locks();
+  }
+
+  void read_locks() {
+    const Lock in_use = ~Lock{0} >> 4 * (lock_discs - discs_);
+    dispatch([&](auto isa) { lock_values<isa()>(locks_, in_use, box_.lower, unit_, candidates_); });
   }
 
   void revise(std::span<const double> values) override { pool_.add(locks_, values); }
   void method_state(StateArchive& archive) override { archive(locks_, pool_); }
 
   const std::size_t discs_;
-  const std::uint64_t copy_, rotate_;  // probabilities, in units of 2^-32
-  const double highest_;               // the number on a lock of all nines
-  std::vector<Lock> locks_;            // (population, dimensions)
-  std::vector<Cell> to_mix_;
+  const double copy_, rotate_;
+  const double highest_;            // the number on a lock of all nines
+  const std::vector<double> unit_;  // what 1 on a lock is worth, by coordinate
+  std::vector<Lock> locks_;         // (population, dimensions)
   Pool<Lock> pool_;
 };
 

@@ -18,24 +18,25 @@ Optimizer::Optimizer(Setup& setup, std::size_t usual_population, std::size_t lea
       best_(dimensions()) {
   require(start_.empty() || start_.size() == dimensions(),
           "start needs one value for each coordinate.");
-  for (std::size_t j = 0; j < start_.size(); ++j) {
-    require(std::isfinite(start_[j]), "start holds NaN or infinity. Give a finite point.");
-    start_[j] = box_.snap(j, start_[j]);
-  }
+  require(std::ranges::all_of(start_, [](double value) { return std::isfinite(value); }),
+          "start holds NaN or infinity. Give a finite point.");
+  box_.snap(start_);
   for (std::size_t j = 0; j < dimensions(); ++j) {
-    best_[j] = start_.empty() ? box_.snap(j, box_.lower[j] + box_.width(j) / 2) : start_[j];
+    best_[j] = start_.empty() ? box_.lower[j] + box_.width[j] / 2 : start_[j];
   }
+  box_.snap(best_);
 }
 
 std::span<const double> Optimizer::ask() {
   if (asked_) return candidates_;
-  const Random random(seed_, generations());
+  draws_.restart(Random(seed_, generations()));
   if (generations() == 0) {
-    scatter(random);
+    scatter(draws_);
     std::ranges::copy(start_, candidate(0));
   } else {
-    move(random);
+    move(draws_);
   }
+  box_.snap(candidates_);
   asked_ = true;
   return candidates_;
 }
@@ -75,12 +76,6 @@ void Optimizer::state(StateArchive& archive) {
   method_state(archive);
 }
 
-void Optimizer::scatter(Random random) {
-  for (std::size_t i = 0; i < population_; ++i) {
-    for (std::size_t j = 0; j < dimensions(); ++j) {
-      candidate(i)[j] = box_.snap(j, box_.lower[j] + box_.width(j) * random.uniform());
-    }
-  }
-}
+void Optimizer::scatter(Draws& draws) { box_.scatter(draws.uniform(cells()), candidates_); }
 
 }  // namespace nt::optimize

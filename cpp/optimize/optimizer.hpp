@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "optimize/draws.hpp"
 #include "optimize/objective.hpp"
 #include "optimize/setup.hpp"
-#include "runtime/random.hpp"
 #include "runtime/state.hpp"
 
 namespace nt::optimize {
@@ -41,14 +41,16 @@ class Optimizer {
   Optimizer(Setup& setup, std::size_t usual_population, std::size_t least_population = 1);
 
   // Fills candidates_ for the first generation; by default uniformly. A start then replaces row 0.
-  virtual void scatter(Random random);
-  // Fills candidates_, which hold the last generation, for the next one.
-  virtual void move(Random random) = 0;
+  virtual void scatter(Draws& draws);
+  // Fills candidates_, which hold the last generation, for the next one. They are snapped
+  // afterwards.
+  virtual void move(Draws& draws) = 0;
   // Learns from the values of candidates_, none of them NaN. best() does not count them yet.
   virtual void revise(std::span<const double> values) = 0;
   virtual void method_state(StateArchive& archive) = 0;
 
   double* candidate(std::size_t index) { return &candidates_[index * dimensions()]; }
+  std::size_t cells() const { return candidates_.size(); }
 
   const Box box_;
   const std::size_t population_;
@@ -57,6 +59,7 @@ class Optimizer {
 
  private:
   const std::uint64_t seed_;
+  Draws draws_;
   bool asked_ = false;
   std::vector<double> values_, best_, history_;
 };

@@ -11,7 +11,7 @@
 namespace nt::optimize {
 
 // The best rows seen so far, duplicates included. Among equals the older ranks first.
-// Rows never move: a newcomer overwrites the row that it pushes out.
+// A newcomer overwrites the row that it pushes out, so that ranking moves no rows.
 template <class Cell>
 class Pool {
  public:
@@ -23,10 +23,11 @@ class Pool {
 
   // rows: (n, width); values: (n), none NaN.
   void add(std::span<const Cell> rows, std::span<const double> values) {
+    ++batches_;
     newcomers_.clear();
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (size() < capacity_ || values[i] > ranking_.back().value) {
-        newcomers_.push_back({values[i], i});
+        newcomers_.push_back({values[i], i, batches_});
       }
     }
     std::ranges::sort(newcomers_, [](const Entry& a, const Entry& b) {
@@ -50,22 +51,35 @@ class Pool {
           free_.push_back(member.row);
         }
       } else if (const Entry newcomer = newcomers_[--fresh]; rank < kept) {
-        ranking_[rank] = {newcomer.value, free_.back()};
+        ranking_[rank] = {newcomer.value, free_.back(), batches_};
         std::copy_n(&rows[newcomer.row * width_], width_, &rows_[free_.back() * width_]);
         free_.pop_back();
       }
     }
   }
 
-  void state(StateArchive& archive) { archive(rows_, ranking_); }
+  // Drops the members that have been through `batches` calls of add(), their own included.
+  void retire(std::size_t batches) {
+    const auto aged = [&](const Entry& member) { return batches_ - member.batch + 1 >= batches; };
+    if (std::erase_if(ranking_, aged) == 0) return;
+    std::vector<Cell> rows(size() * width_);
+    for (std::size_t rank = 0; rank < size(); ++rank) {
+      std::copy_n(ranked(rank), width_, &rows[rank * width_]);
+      ranking_[rank].row = rank;
+    }
+    rows_ = std::move(rows);
+  }
+
+  void state(StateArchive& archive) { archive(batches_, rows_, ranking_); }
 
  private:
   struct Entry {
     double value;
-    std::size_t row;
+    std::size_t row, batch;
   };
 
   std::size_t capacity_, width_;
+  std::size_t batches_ = 0;  // calls of add()
   std::vector<Cell> rows_;
   std::vector<Entry> ranking_;  // best first
   std::vector<Entry> newcomers_;

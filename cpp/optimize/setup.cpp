@@ -1,5 +1,6 @@
 #include "optimize/setup.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 

@@ -23,6 +23,7 @@ struct Setup {
 
   double number(const std::string& name, double usual, double least, double most);
   double probability(const std::string& name, double usual) { return number(name, usual, 0, 1); }
+  double sigma(double usual) { return number("sigma", usual, 1e-3, 1e3); }
   std::size_t count(const std::string& name, std::size_t usual, std::size_t least,
                     std::size_t most);
   // A count of points to keep in memory.
