@@ -28,7 +28,7 @@ def overheads(dimensions: int) -> dict[str, float]:
         runners[method] = partial(
             nt.optimize.maximize, f, -5, 10, method, EVALUATIONS, step=0.01, population=POPULATION
         )
-    points = np.ones((EVALUATIONS // 10, dimensions))
+    points = np.ones((EVALUATIONS, dimensions))
     spoilt = points.copy()
     spoilt[-1, -1] = np.nan
 
@@ -37,7 +37,7 @@ def overheads(dimensions: int) -> dict[str, float]:
             f(spoilt)
 
     times = race(runners | {"call": partial(f, points), "check": check_only}, seconds=0.02)
-    function = 10 * (times.pop("call") - times.pop("check"))
+    function = times.pop("call") - times.pop("check")
     print(f"{dimensions} dimensions: the function takes {duration(function / EVALUATIONS)}")
     return {name: (time - function) / EVALUATIONS for name, time in times.items()}
 
