@@ -72,3 +72,4 @@ elseif(TARGET_IS_X86_64)
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION neurotrade)
+install(DIRECTORY kernels DESTINATION neurotrade)

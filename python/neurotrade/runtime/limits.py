@@ -4,3 +4,4 @@ MAX_BARS = 20_000_000
 MAX_FILE_BYTES = 4 * 2**30  # unpacked
 MAX_PARAMETERS = 500_000_000
 MAX_POPULATION_BYTES = 2**30
+MAX_OPENCL_BUFFER_BYTES = 8 * 10**9  # kernels index floats with 32-bit integers
