@@ -8,7 +8,7 @@ from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
 
 # Values of the package's SYMBOL_CALC_MODE_ and SYMBOL_SWAP_MODE_ constants.
-_FOREX, _FUTURES, _UNLEVERAGED = (0, 5), (1, 33, 34), (5, 32, 38)
+_FOREX, _FUTURES, _UNLEVERAGED = (0, 5), (1, 33), (5, 32, 38)
 _NO_SWAP, _POINTS, _BASE_MONEY, _MARGIN_MONEY, _ACCOUNT_MONEY = range(5)
 _INTEREST, _REOPENING = (5, 6), (7, 8)
 
