@@ -2,6 +2,7 @@ from . import optimize as optimize
 from .market import indicators as indicators
 from .market import synthetic as synthetic
 from .market.bars import Bars as Bars
+from .market.reading.reader import read_bars as read_bars
 from .market.symbols import Symbol as Symbol
 from .runtime.cpu import get_threads as get_threads
 from .runtime.cpu import set_threads as set_threads

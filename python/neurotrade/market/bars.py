@@ -16,6 +16,8 @@ from neurotrade.runtime.errors import InputError, unknown
 if TYPE_CHECKING:
     import pandas as pd
 
+    from neurotrade.market.reading.options import ColumnChoice
+
 _OWN_COLUMNS = ("time", *PRICES, *AMOUNTS)
 _FIRST_SUNDAY = 3 * times.DAY  # of 1970; MetaTrader's weekly bars open on Sundays
 
@@ -73,6 +75,37 @@ class Bars:
         validation.check_values(columns, lambda row: _name_row(seconds, row))
         columns |= _extra_columns({} if extra is None else extra, len(seconds))
         self.__setstate__((seconds, columns, symbol, times.infer_timeframe(seconds), utc))
+
+    @staticmethod
+    def from_frame(
+        frame: "pd.DataFrame",
+        symbol: str | None = None,
+        *,
+        columns: "ColumnChoice | None" = None,
+        date_order: str | None = None,
+        decimal: str | None = None,
+    ) -> "Bars":
+        """Bars from a DataFrame, understood as `read_bars` would. The times may be its index."""
+        from neurotrade.market.reading import options, reader
+
+        return reader.read_frame(frame, symbol, options.Options(columns, date_order, decimal))
+
+    @classmethod
+    def from_rates(cls, rates: NDArray[np.void] | None, symbol: str | None = None) -> "Bars":
+        """Bars from the array of the MetaTrader5 package's `copy_rates_*`, in broker time."""
+        if rates is None:
+            raise InputError("MetaTrader5 returned None, not rates. Its last_error() says why.")
+        fields = np.asarray(rates).dtype.names or ()
+        if not {"time", *PRICES} <= set(fields):
+            raise InputError(
+                "from_rates takes MetaTrader5's array with the fields time, open, high, low and "
+                "close. For a DataFrame, use Bars.from_frame."
+            )
+        names = ("time", *PRICES, "tick_volume", "spread")
+        columns: list[Any] = [rates[name] if name in fields else None for name in names]
+        traded = "real_volume" in fields and rates["real_volume"].any()
+        columns += [{"real_volume": rates["real_volume"]} if traded else None, symbol]
+        return cls(*columns)
 
     @classmethod
     def _adopt(

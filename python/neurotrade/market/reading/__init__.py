@@ -1,0 +1,5 @@
+"""Bars from files and tables, understood by their content.
+
+source: bytes -> blocks of lines. layout: where a text's table is. columns: what each column holds.
+text, tables: CSV or typed tables -> cells. cells, stamps: numbers and times. assembly: -> `Bars`.
+"""

@@ -1,0 +1,215 @@
+"""From columns of cells to checked `Bars`: in order, with empty rows and exact repeats dropped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from neurotrade.market import times, validation
+from neurotrade.market.bars import Bars
+from neurotrade.market.reading import cells, source, stamps
+from neurotrade.market.reading.columns import Plan, role
+from neurotrade.market.reading.options import hint
+from neurotrade.market.validation import AMOUNTS, PRICES, Floats, Seconds, Where
+from neurotrade.runtime.errors import InputError
+
+_COUNTS = "time"  # no other column can have this name
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows. A time is either a number among the `values`, or a date and maybe a clock."""
+
+    values: dict[str, Floats]
+    dates: pa.Array | None
+    clocks: pa.Array | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Bars, and what was done to their source to get them."""
+
+    bars: Bars
+    columns: tuple[tuple[str, str], ...]
+    newest_first: bool
+    repeats: int
+    outside_range: int
+    outside_range_at: tuple[str, ...]  # the first few
+
+
+def read_part(table: Mapping[int, pa.Array], plan: Plan, decimal: str, where: Where) -> Part:
+    """`table` holds the planned columns as float64 or as text."""
+    values = {}
+    counted = plan.time_kind == "count"
+    for name, column in {**plan.values, **({_COUNTS: plan.time} if counted else {})}.items():
+        if table[column].type == pa.float64():
+            values[name] = cells.as_numpy(table[column])
+            continue
+        values[name], unreadable = cells.parse_numbers(table[column], decimal)
+        if name in (*PRICES, *AMOUNTS, _COUNTS) and unreadable.any():
+            row = int(unreadable.argmax())
+            raise InputError(
+                f"The {name} of {where(row)} is {cells.quote(table[column][row].as_py())}, which "
+                f"is no number with {decimal!r} as its decimal mark. Correct or remove that bar."
+            )
+    clocks = None if plan.clock is None else table[plan.clock].dictionary_encode()
+    if counted or plan.time not in table:
+        return Part(values, None, clocks)
+    if clocks is None:
+        return Part(values, *stamps.split(table[plan.time]))
+    if plan.time_kind == "date":
+        return Part(values, table[plan.time].dictionary_encode(), clocks)
+    return Part(values, stamps.split(table[plan.time])[0], clocks)
+
+
+class Assembly:
+    """Gathers parts. `where` names the source's n-th row."""
+
+    def __init__(self, plan: Plan, where: Where) -> None:
+        self.symbol = plan.symbol
+        self.stamped: tuple[Seconds, bool] | None = None  # times that need no parsing; UTC?
+        self._plan, self._where = plan, where
+        self._buffers: dict[str, bytearray] = {}  # these grow in place, unlike arrays
+        self._dates: list[pa.Array] = []
+        self._clocks: list[pa.Array] = []
+
+    def add(self, part: Part) -> None:
+        for name, values in part.values.items():
+            self._buffers.setdefault(name, bytearray()).extend(values.data)
+        source.check_size(sum(map(len, self._buffers.values())))
+        if part.dates is not None:
+            self._dates.append(part.dates)
+        if part.clocks is not None:
+            self._clocks.append(part.clocks)
+
+    def finish(self, date_order: str | None) -> Reading:
+        rows = _Rows(
+            {name: np.frombuffer(data) for name, data in self._buffers.items()}, self._where
+        )
+        self._buffers.clear()
+        priced: NDArray[np.bool_] | None = None
+        if np.isnan(rows.columns["close"]).any():
+            priced = ~np.logical_and.reduce([np.isnan(rows.columns[name]) for name in PRICES])
+            rows.keep(np.flatnonzero(priced))
+        if not len(rows.columns["close"]):
+            raise InputError("There are no bars: every row is empty.")
+        validation.check_count(len(rows.columns["close"]))
+
+        seconds, utc = self._times(rows, priced, date_order)
+        validation.check_time_range(seconds, rows.where)
+        rows.columns = validation.without_missing_amounts(rows.columns)
+        if self._plan.guessed:
+            _check_usual_order(rows.columns, newest_first=bool(seconds[0] > seconds[-1]))
+        validation.check_values(rows.columns, rows.where)
+        outside = _outside_range(rows)
+        outside_at = tuple(map(rows.where, outside[:10].tolist()))
+
+        count, newest_first = len(seconds), bool(seconds[0] > seconds[-1])
+        seconds = _sort(seconds, rows)
+        columns = {  # an extra column with nothing in it, such as MetaTrader's <VOL>, is dropped
+            name: values
+            for name, values in rows.columns.items()
+            if name in (*PRICES, *AMOUNTS) or not _is_blank(name, values)
+        }
+        bars = Bars._adopt(seconds, columns, self.symbol, times.infer_timeframe(seconds), utc)
+        used = {name: column for name, column in self._plan.values.items() if name in columns}
+        meanings = replace(self._plan, values=used).meanings()
+        return Reading(bars, meanings, newest_first, count - len(bars), len(outside), outside_at)
+
+    def _times(
+        self, rows: "_Rows", kept: NDArray[np.bool_] | None, date_order: str | None
+    ) -> tuple[Seconds, bool]:
+        if self.stamped:
+            seconds, utc = self.stamped
+            return seconds if kept is None else seconds[kept], utc
+        if self._dates:
+            dates = stamps.Spellings.of(self._dates, kept, rows.where)
+            seconds, utc = stamps.parse_dates(dates, date_order), False
+        else:
+            seconds, utc = stamps.parse_counts(rows.columns.pop(_COUNTS), rows.where)
+        if self._clocks:
+            clocks = stamps.Spellings.of(self._clocks, kept, rows.where)
+            after_midnight, utc = stamps.parse_clocks(clocks, self._plan.clock is not None)
+            seconds += after_midnight
+        return seconds, utc or self._plan.utc
+
+
+class _Rows:
+    """Columns that remember which row of the source each of their rows was."""
+
+    def __init__(self, columns: dict[str, Floats], where: Where) -> None:
+        self.columns, self._where = columns, where
+        self._origins: NDArray[np.intp] | None = None
+
+    def where(self, row: int) -> str:
+        return self._where(row if self._origins is None else int(self._origins[row]))
+
+    def keep(self, rows: NDArray[np.intp]) -> None:
+        self._origins = rows if self._origins is None else self._origins[rows]
+        for name in self.columns:  # one at a time, to need little more memory
+            self.columns[name] = self.columns[name].take(rows)
+
+
+def _is_blank(name: str, values: Floats) -> bool:
+    return bool(np.isnan(values).all() or (role(name)[0] == "volume" and not values.any()))
+
+
+def _check_usual_order(columns: Mapping[str, Floats], newest_first: bool) -> None:
+    """Refuse nameless columns that do not behave as open, high, low and close."""
+    opens, highs, lows, closes = (
+        columns[name][:: -1 if newest_first else 1][:2_000].clip(-1e30, 1e30) for name in PRICES
+    )
+    inside = (np.minimum(opens, closes) >= lows) & (np.maximum(opens, closes) <= highs)
+    # A bar opens near the last close. Swapped columns fit the range just as well, but not this.
+    nearer = np.sign(np.abs(closes[1:] - opens[:-1]) - np.abs(opens[1:] - closes[:-1]))
+    if (~inside).sum() > max(1, len(inside) / 5) or nearer.sum() < -np.sqrt(len(nearer)):
+        raise InputError(
+            "The file has no header, and its columns do not behave like time, open, high, low and "
+            "close. List them in order, with - for one to skip: for example "
+            f"{hint('columns', 'time,low,high,open,close,volume')}."
+        )
+
+
+def _outside_range(rows: _Rows) -> NDArray[np.intp]:
+    """The rows whose open or close lies a little outside low..high, as some vendors' do."""
+    opens, highs, lows, closes = (rows.columns[name] for name in PRICES)
+    outside = np.flatnonzero((opens > highs) | (opens < lows) | (closes > highs) | (closes < lows))
+    for name, prices in (("open", opens), ("close", closes)):
+        excess = np.maximum(prices[outside] / highs[outside], lows[outside] / prices[outside])
+        many = (excess > 1.001).sum() > max(3, len(prices) / 4)
+        if many or (excess > 1.5).any():
+            row = int(outside[(excess > (1.001 if many else 1.5)).argmax()])
+            remedy = (
+                f"So it is in many bars: check which column is the {name}, and name the right one "
+                f"with {hint('columns', f'{name}=NAME')}."
+                if many
+                else "Correct or remove that bar."
+            )
+            raise InputError(
+                f"The {name} of {rows.where(row)} ({prices[row]}) lies far outside its low and "
+                f"high ({lows[row]} to {highs[row]}). {remedy}"
+            )
+    return outside
+
+
+def _sort(seconds: Seconds, rows: _Rows) -> Seconds:
+    if (seconds[1:] > seconds[:-1]).all():
+        return seconds
+    order = seconds.argsort(kind="stable")
+    seconds = seconds[order]
+    repeats = np.flatnonzero(seconds[1:] == seconds[:-1]) + 1
+    earlier, later = order[repeats - 1], order[repeats]
+    # Extra columns may differ: indicators warm up anew in each of two joined exports.
+    own = [values for name, values in rows.columns.items() if name in (*PRICES, *AMOUNTS)]
+    if (differs := np.logical_or.reduce([v[earlier] != v[later] for v in own])).any():
+        clash = int(differs.argmax())
+        time = times.format_time(seconds[repeats[clash]])
+        raise InputError(
+            f"The time of {rows.where(later[clash])}, {time}, "
+            f"is a duplicate: {rows.where(earlier[clash])} has it too, with other values. Keep one "
+            "bar for each time, and one symbol in each file."
+        )
+    rows.keep(np.delete(order, repeats))
+    return np.delete(seconds, repeats)

@@ -1,0 +1,275 @@
+"""What each column holds: by its name in one table of names, or by its place if it has none."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from neurotrade.market.reading import cells, stamps
+from neurotrade.market.reading.options import ColumnChoice, hint
+from neurotrade.market.validation import AMOUNTS, PRICES
+from neurotrade.runtime.errors import InputError, unknown
+
+Sample = Sequence[Sequence[str]]  # for each column, its first cells
+
+# Names in lower case, without accents, spaces or punctuation. The earlier of two names wins.
+_NAMES = {
+    "time": """unix unixtime unixtimestamp epoch opentime starttime datetime timestamp gmttime
+        localtime date dtyyyymmdd tradedate tradingday time bartime tsevent ts dt t begin start
+        day hour datum zeit uhrzeit fecha hora data heure ora godzina czas tarih saat tanggal
+        дата время 日期 时间 時間 交易日期 日付 時刻 日時 날짜 일자 시간""",
+    "open": """open openprice opening openingprice bidopen openbid o bido mido midopen first
+        eroffnung eroffnungskurs erster apertura abertura ouverture ouv otwarcie acilis
+        открытие откр 开盘 开盘价 開盤 開盤價 始値 시가""",
+    "high": """high highprice highest bidhigh highbid h bidh midh midhigh max maximum hoch
+        hochstkurs maximo maxima massimo haut plushaut najwyzszy yuksek максимум макс
+        最高 最高价 最高價 高値 고가""",
+    "low": """low lowprice lowest bidlow lowbid l bidl midl midlow min minimum tief tiefstkurs
+        minimo minima bas plusbas najnizszy dusuk минимум мин 最低 最低价 最低價 安値 저가""",
+    "close": """close closeprice closing closingprice closelast bidclose closebid c bidc midc
+        midclose last lastprice schluss schlusskurs zuletzt cierre fechamento chiusura cloture
+        ultimo dernier zamkniecie kapanis закрытие цена 收盘 收盘价 收盤 收盤價 終値 종가
+        settle price adjclose adjustedclose""",
+    "volume": """tickvolume tickvol tickqty volume vol v totalvolume basevolume volumefrom
+        realvolume sharestraded volumen volumi wolumen hacim объем 成交量 出来高 거래량""",
+    "spread": "spread spreadpoints спред 点差",
+    "symbol": "symbol ticker instrument pair code tscode тикер 股票代码 代码",
+}
+
+
+def _key(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name.upper().casefold())
+    return "".join(filter(str.isalnum, letters))
+
+
+_ROLES = {
+    _key(name): (role, rank)
+    for role, names in _NAMES.items()
+    for rank, name in enumerate(names.split())
+}
+_SKIPPED = re.compile(r"(unnamed\d*|index|indexlevel\d|level\d|per|closetime)?")
+_TICK_NAMES = {"bid", "ask", "bidprice", "askprice", "last", "price"}
+_QUOTE_CURRENCIES = ("USD", "USDT", "USDC", "BUSD", "EUR", "GBP", "JPY", "KRW")
+_ZONE_IN_NAME = re.compile(r"^(?:gmt|utc)(?=.)|(?<=.)(?:gmt|utc|eet|cet|est)$")
+_LIST_HINT = hint("columns", "time,open,high,low,close,volume")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which column holds what, by position."""
+
+    names: tuple[str, ...]  # as the file has them
+    time: int
+    time_kind: str  # see stamps.kind
+    clock: int | None  # the time of day, if it has a column of its own
+    values: Mapping[str, int]  # prices, volume, spread and extra columns
+    utc: bool  # the header says so
+    symbol: str | None
+    guessed: bool  # no names confirm the order of the prices
+
+    def meanings(self) -> tuple[tuple[str, str], ...]:
+        """Each column's name beside what it is read as."""
+        read_as = {
+            column: name if name in (*PRICES, *AMOUNTS) else f"extra[{name!r}]"
+            for name, column in self.values.items()
+        }
+        read_as[self.time] = "time" if self.clock is None else "date"
+        if self.clock is not None:
+            read_as[self.clock] = "time of day"
+        return tuple(
+            (name or f"column {column + 1}", read_as.get(column, "not used"))
+            for column, name in enumerate(self.names)
+        )
+
+
+def role(name: str) -> tuple[str, int]:
+    """What a column of this name holds ("" if unknown), and its rank among such names."""
+    # As in "Close (USD)", "4. close" and "Time UTC".
+    plain = _key(re.sub(r"\(.*\)|\[.*\]|^\d\. ", "", name))
+    for key in (_key(name), plain, _ZONE_IN_NAME.sub("", plain)):
+        if key in _ROLES:
+            return _ROLES[key]
+    if unit := re.fullmatch(r"(?:Volume|volume|VOLUME)[ _]([A-Z0-9]{3,6})", name.strip()):
+        return (
+            ("", 0) if unit[1].endswith("MA") else ("volume", 99 + (unit[1] in _QUOTE_CURRENCIES))
+        )
+    return "", 0
+
+
+def plan(header: Sequence[str] | None, sample: Sample, choice: ColumnChoice | None) -> Plan:
+    written = tuple(name.strip() for name in header or [""] * len(sample))
+    kinds = [_commonest_kind(column) for column in sample]
+    names, chosen = _apply_choice(written, choice)
+    guessed = not any(names)
+    if guessed:
+        names = _names_by_place(kinds, sample)
+        guessed = not set(PRICES) <= set(chosen)
+
+    ranked: dict[str, list[int]] = {}
+    roles = [role(name) for name in names]
+    for column in sorted(range(len(names)), key=lambda column: roles[column][1]):
+        if column not in chosen.values() or roles[column][0] == "time":
+            ranked.setdefault(roles[column][0], []).append(column)
+    values = {}
+    for name in (*PRICES, *AMOUNTS):
+        # yfinance heads its dates "Price", and an ambiguous name such as "Last" may head text.
+        found = [column for column in ranked.get(name, []) if cells.is_numeric(sample[column])]
+        found = found or ranked.get(name, [])
+        if name in chosen:
+            found = [] if (column_chosen := chosen[name]) is None else [column_chosen]
+        if name in PRICES and len(found) > 1 and roles[found[0]] == roles[found[1]]:
+            raise InputError(
+                f"Columns {found[0] + 1} and {found[1] + 1} both look like the {name}, as in a "
+                "table of several symbols. Choose with "
+                f"{hint('columns', f'{name}={found[0] + 1}')}."
+            )
+        if found:
+            values[name] = found[0]
+    if missing := [name for name in PRICES if name not in values]:
+        raise _missing_prices(missing, written)
+
+    named = [c for c in (chosen.get("date"), chosen.get("time")) if c is not None]
+    timely = named if len(named) == 2 else list(dict.fromkeys(named + ranked.get("time", [])))
+    time, clock = _time_columns(timely, kinds, sample, set(values.values()), written)
+    taken = {time, clock, *values.values(), *ranked.get("symbol", []), *timely}
+    for column, name in enumerate(names):
+        wanted = column not in taken and not _SKIPPED.fullmatch(_key(name))
+        if wanted and cells.is_numeric(sample[column]):
+            values[_free_name(name.strip("<>"), values)] = column
+    symbols = {cell for column in ranked.get("symbol", [])[:1] for cell in sample[column] if cell}
+    return Plan(
+        names=written,
+        time=time,
+        time_kind=kinds[time] or "date",
+        clock=clock,
+        values=values,
+        utc=any(
+            re.search(r"(gmt|utc)(?!\s*[+-]\s*0?[1-9])", names[column], re.IGNORECASE)
+            for column in (time, clock)
+            if column is not None
+        ),
+        symbol=symbols.pop() if len(symbols) == 1 else None,
+        guessed=guessed,
+    )
+
+
+def _commonest_kind(column: Sequence[str]) -> str | None:
+    kinds = [stamps.kind(cell) for cell in column if not cells.is_missing(cell)]
+    if kinds and set(kinds) == {"date", "datetime"}:  # spreadsheets leave midnight out
+        return "datetime"
+    return max(kinds, key=kinds.count, default=None)
+
+
+def _apply_choice(
+    written: Sequence[str], choice: ColumnChoice | None
+) -> tuple[Sequence[str], dict[str, int | None]]:
+    """The names to go by, and the columns that the user chose for some roles."""
+    if isinstance(choice, str):
+        parts = [part.strip() for part in choice.split(",")]
+        pairs = (part.partition("=") for part in parts)
+        choice = {name.strip(): to.strip() for name, _, to in pairs} if "=" in choice else parts
+    if choice is None:
+        return written, {}
+    if not isinstance(choice, Mapping):
+        if not isinstance(choice, Sequence) or len(choice) > len(written):
+            raise InputError(f"columns must list at most the {len(written)} columns that exist.")
+        return [str(name or "") for name in choice] + [""] * (len(written) - len(choice)), {}
+    chosen: dict[str, int | None] = {}
+    keys = [_key(name) for name in written]
+    for name, column in choice.items():
+        if name not in (known := ("date", "time", *PRICES, *AMOUNTS)):
+            raise unknown("role of a column", name, known)
+        if column in (None, "", "-"):
+            chosen[name] = None
+        elif str(column) in written:
+            chosen[name] = written.index(str(column))
+        elif str(column) in map(str, range(1, len(written) + 1)):
+            chosen[name] = int(str(column)) - 1
+        elif _key(str(column)) in keys:
+            chosen[name] = keys.index(_key(str(column)))
+        else:
+            raise InputError(
+                f"There is no column {column!r}. Give a number from 1 to {len(written)} or one of "
+                f"the names: {_listed(written)}."
+            )
+    return written, chosen
+
+
+def _names_by_place(kinds: Sequence[str | None], sample: Sample) -> list[str]:
+    """The usual order: time, open, high, low, close, volume. What follows could be anything."""
+    times = (c for c, kind in enumerate(kinds) if _is_stamp(kind, sample[c], 1e8))
+    first = next(times, 0)
+    names = [""] * first + ["date"]
+    if first and not cells.is_numeric(sample[0]):
+        names[0] = "symbol"
+    if kinds[first] == "date" and first + 5 < len(kinds):
+        following = sample[first + 1]
+        padded = all(re.fullmatch(r"([01]\d|2[0-3])[0-5]\d(00)?", cell) for cell in following)
+        if kinds[first + 1] == "clock" or (padded and first + 6 < len(kinds)):
+            names.append("time")
+    return [*names, *PRICES, "volume", *[""] * len(kinds)][: len(kinds)]
+
+
+def _is_stamp(kind: str | None, column: Sequence[str], least: float) -> bool:
+    if kind == "count":
+        return any(cell.isdecimal() and float(cell) >= least for cell in column)
+    return kind in ("date", "datetime")
+
+
+def _time_columns(
+    timely: Sequence[int],
+    kinds: Sequence[str | None],
+    sample: Sample,
+    taken: set[int],
+    written: Sequence[str],
+) -> tuple[int, int | None]:
+    """The column of times or dates, and the one of clock times that goes with dates."""
+    unnamed = [c for c, kind in enumerate(kinds) if kind in ("date", "datetime") and c not in taken]
+    stamped = [c for c in timely if _is_stamp(kinds[c], sample[c], 1e8)]
+    if not (candidates := stamped or unnamed[:1] or list(timely)):
+        raise InputError(
+            f"Found no column of dates or times among: {_listed(written)}. "
+            f"Name it with {hint('columns', 'time=NAME')}."
+        )
+    time = candidates[0]
+    others = [column for column in timely if column != time]
+    if kinds[time] != "date" and not all(":" not in c or "00:00" in c for c in sample[time]):
+        return time, None
+    for column in others:
+        if (
+            kinds[time] == "date"
+            and _is_stamp(kinds[column], sample[column], 1e8)
+            and (kinds[column] != "date")
+        ):
+            return column, None  # the full time beside the date alone
+    digits = [c for c in others if all(re.fullmatch(r"\d{0,6}", cell) for cell in sample[c])]
+    clocks = [c for c, kind in enumerate(kinds) if kind == "clock"]
+    if _is_stamp("count", sample[time], 1e8):
+        return time, None
+    return time, next(iter([c for c in others if c in clocks] + clocks + digits), None)
+
+
+def _missing_prices(missing: Sequence[str], written: Sequence[str]) -> InputError:
+    if len(missing) > 2 and _TICK_NAMES & {_key(name) for name in written}:
+        return InputError(
+            f"These are ticks or single prices, not bars: the columns are {_listed(written)}. "
+            "Export bars, with open, high, low and close (in MetaTrader: Symbols, Bars, Export)."
+        )
+    example = hint("columns", ",".join(f"{name}=NAME" for name in missing))
+    return InputError(
+        f"Found no column for the {', '.join(missing)} among: {_listed(written)}. Bars need open, "
+        f"high, low and close. Name the missing ones with {example}, or all columns in order with "
+        f"{_LIST_HINT}."
+    )
+
+
+def _listed(written: Sequence[str]) -> str:
+    if not any(written):
+        return f"{len(written)} columns without names"
+    return ", ".join(map(cells.quote, written[:20])) + (", ..." if len(written) > 20 else "")
+
+
+def _free_name(name: str, used: Mapping[str, int]) -> str:
+    reserved = {"time", *AMOUNTS, *used}
+    numbered = (f"{name}_{count}" for count in range(2, len(reserved) + 3))
+    return next(free for free in (name, *numbered) if free not in reserved)

@@ -1,0 +1,37 @@
+"""What a user can state about a file that its content leaves open."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from neurotrade.runtime.errors import InputError, unknown
+
+DATE_ORDERS = ("ymd", "dmy", "mdy")
+
+ColumnChoice = str | Sequence[str | None] | Mapping[str, str | int | None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `read_bars` that bear on parsing."""
+
+    columns: ColumnChoice | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise unknown("date order", self.date_order, DATE_ORDERS)
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", not {self.decimal!r}.')
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f'Unknown encoding {self.encoding!r}. Use a name like "utf-8", "cp1251" or "gbk".'
+            ) from error
+
+
+def hint(name: str, value: str) -> str:
+    """An option as it is written in Python and on the command line."""
+    return f'{name}="{value}" (--{name.replace("_", "-")} {value})'

@@ -1,0 +1,106 @@
+"""`read_bars`, and its twin for DataFrames."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neurotrade.market.bars import Bars
+from neurotrade.market.reading import source, tables, text, tickers
+from neurotrade.market.reading.assembly import Reading
+from neurotrade.market.reading.options import ColumnChoice, Options
+from neurotrade.market.times import Duration
+from neurotrade.runtime.errors import InputError, warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from neurotrade.runtime.files import PathLike
+
+
+def read_bars(
+    path: "PathLike",
+    *,
+    symbol: str | None = None,
+    columns: ColumnChoice | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    timezone: str | None = None,
+    source_timezone: str | None = None,
+    shift: Duration | None = None,
+    drop_filler: bool = False,
+) -> Bars:
+    """Read a CSV file (also .gz, .zip, .bz2, .xz) or a Parquet file, whoever wrote it.
+
+    Most files need no option. One that is ambiguous is refused with the option that settles it.
+
+    symbol: by default from a ticker column or the file's name, if either has it.
+    columns: all of them in order, "time,open,high,low,close,-,volume", with - to skip one; or
+        some by name or number from 1, "close=Last,volume=7". A list or a dict does as well.
+    date_order: "dmy", "mdy" or "ymd".
+    decimal: "." or ",".
+    encoding: such as "cp1251".
+    timezone: put the bars on this zone's clock, such as "Europe/Athens".
+    source_timezone: the zone that the file's times are in, unless the file says UTC.
+    shift: then move the times by this much, such as "7h" or "-2h".
+    drop_filler: leave out flat bars of volume 0.
+    """
+    reading = read_file(path, Options(columns, date_order, decimal, encoding))
+    _warn_of_range(reading)
+    return adjust(reading.bars, symbol, timezone, source_timezone, shift, drop_filler)
+
+
+def read_file(path: "PathLike", options: Options) -> Reading:
+    try:
+        file = Path(path).expanduser()
+    except TypeError as error:
+        raise InputError(
+            f"read_bars takes a file's path, not {type(path).__name__}. "
+            "For a DataFrame, use Bars.from_frame."
+        ) from error
+    try:
+        if not file.is_file():
+            raise InputError("This is a folder." if file.is_dir() else "There is no such file.")
+        source.check_size(file.stat().st_size)
+        with file.open("rb") as start:
+            read = tables.read_parquet if start.read(4) == b"PAR1" else text.read_text
+        reading = read(file, options).finish(options.date_order)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    symbol = tickers.symbol_of_ticker(reading.bars.symbol) or tickers.symbol_in_file_name(file.name)
+    return replace(reading, bars=reading.bars.with_symbol(symbol))
+
+
+def read_frame(frame: "pd.DataFrame", symbol: str | None, options: Options) -> Bars:
+    reading = tables.read_frame(frame, options).finish(options.date_order)
+    _warn_of_range(reading)
+    return reading.bars.with_symbol(symbol or tickers.symbol_of_ticker(reading.bars.symbol))
+
+
+def adjust(
+    bars: Bars,
+    symbol: str | None = None,
+    timezone: str | None = None,
+    source_timezone: str | None = None,
+    shift: Duration | None = None,
+    drop_filler: bool = False,
+) -> Bars:
+    """Apply the options of `read_bars` that have nothing to do with parsing."""
+    if drop_filler and not len(bars := bars.without_filler()):
+        raise InputError("Every bar is flat with volume 0, so dropping filler leaves none.")
+    if timezone or source_timezone:
+        bars = bars.to_timezone(timezone or "UTC", source_timezone)
+    if shift is not None:
+        bars = bars.shift_time(shift)
+    return bars.with_symbol(symbol or bars.symbol)
+
+
+def _warn_of_range(reading: Reading) -> None:
+    if count := reading.outside_range:
+        more = ", ..." if count > len(reading.outside_range_at) else ""
+        warn(
+            f"The open or close lies outside low..high in {count:,} of {len(reading.bars):,} bars "
+            f"({', '.join(reading.outside_range_at)}{more}). They are kept as written."
+        )
