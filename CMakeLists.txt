@@ -68,7 +68,9 @@ if(TARGET_IS_X86_64 AND MSVC)
   compile_simd_sources(avx512 /arch:AVX512 /D__FMA__)
 elseif(TARGET_IS_X86_64)
   compile_simd_sources(avx2 -march=x86-64-v3)
-  compile_simd_sources(avx512 -march=x86-64-v4)
+  # GCC 12 takes its own AVX-512 intrinsics for reads of uninitialized values.
+  compile_simd_sources(avx512 -march=x86-64-v4
+                       "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION neurotrade)

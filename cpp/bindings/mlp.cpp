@@ -1,7 +1,108 @@
 #include "bindings/common.hpp"
+#include "mlp/broker_score.hpp"
+#include "mlp/net_profit.hpp"
+#include "runtime/state.hpp"
 
 namespace nt {
+namespace {
 
-void bind_mlp(py::module_) {}
+using namespace mlp;
+
+// (next_time, open, high, low, close, features)
+using BarArrays = std::tuple<Array<std::int64_t>, Array<double>, Array<double>, Array<double>,
+                             Array<double>, Array<double>>;
+
+ClosedBars closed_bars(const BarArrays& arrays, const Inputs& inputs) {
+  const auto& [next_time, open, high, low, close, features] = arrays;
+  const ClosedBars bars{view(next_time), view(open),  view(high),
+                        view(low),       view(close), view(features)};
+  const std::size_t count = bars.next_time.size();
+  require(bars.open.size() == count && bars.high.size() == count && bars.low.size() == count &&
+              bars.close.size() == count && bars.features.size() == count * inputs.features(),
+          "The columns of the bars differ in length.");
+  return bars;
+}
+
+template <class T>
+Array<T> copy_of(std::span<const T> values) {
+  return Array<T>(values.size(), values.data());
+}
+
+}  // namespace
+
+void bind_mlp(py::module_ module) {
+  module.attr("BLOCK_ROWS") = block_rows;
+
+  module.def("predict", [](std::vector<std::size_t> sizes, const Array<float>& weights,
+                           const Array<float>& inputs) {
+    const Network network(std::move(sizes));
+    Array<float> outputs({inputs.size() / network.inputs(), network.outputs()});
+    const auto written = mutable_view(outputs);
+    {
+      const LongCall long_call;
+      network.predict(view(weights), view(inputs), written);
+    }
+    return outputs;
+  });
+
+  py::class_<Design>(module, "Design")
+      .def(py::init([](std::size_t window, std::size_t rsi_period, int rsi_price,
+                       std::pair<std::size_t, std::size_t> stochastic, std::vector<double> centre,
+                       std::vector<double> reach, const std::vector<std::size_t>& hidden,
+                       std::pair<int, int> hours, double threshold) {
+        Design design({window, centre.size(), rsi_period, stochastic.first, stochastic.second,
+                       static_cast<AppliedPrice>(rsi_price)},
+                      hidden, {hours.first, hours.second}, threshold);
+        design.inputs.set_scaling(std::move(centre), std::move(reach));
+        return design;
+      }));
+
+  py::class_<Advisor>(module, "Advisor")
+      .def(py::init([](const Design& design, const Array<double>& weights) {
+        return Advisor(design, view(weights));
+      }))
+      .def("update",
+           [](Advisor& self, double open, double high, double low, double close,
+              const std::vector<double>& features, std::int64_t next_time) {
+             require(features.size() == self.inputs().features(), "Give a value for each feature.");
+             return self.update(open, high, low, close, features.data(), next_time);
+           })
+      .def("run",
+           [](Advisor& self, const BarArrays& arrays) {
+             const ClosedBars bars = closed_bars(arrays, self.inputs());
+             Array<std::int8_t> sides(bars.next_time.size());
+             const auto written = mutable_view(sides);
+             {
+               const LongCall long_call;
+               self.update(bars, written);
+             }
+             return sides;
+           })
+      .def_property_readonly("ready", [](const Advisor& self) { return self.inputs().ready(); })
+      .def("save", [](const Advisor& self) { return py::bytes(StateArchive::save(self)); })
+      .def("load", &StateArchive::load<Advisor>);
+
+  py::class_<Samples, std::shared_ptr<Samples>>(module, "Samples")
+      .def(py::init([](const Design& design, const BarArrays& arrays) {
+        const ClosedBars bars = closed_bars(arrays, design.inputs);
+        const LongCall long_call;
+        return std::make_shared<Samples>(design, bars);
+      }))
+      .def("__len__", &Samples::size)
+      .def("bars", [](const Samples& self) { return copy_of(self.bars()); })
+      .def("inputs", [](const Samples& self) { return copy_of(self.inputs()); });
+
+  py::class_<NetProfit, Objective, std::shared_ptr<NetProfit>>(module, "NetProfit")
+      .def(py::init<std::shared_ptr<Samples>, const Quotes&, std::int64_t, double>());
+
+  py::class_<BrokerScore, Objective, std::shared_ptr<BrokerScore>>(module, "BrokerScore")
+      .def(py::init([](std::shared_ptr<Samples> samples, std::shared_ptr<Quotes> quotes, int score,
+                       double lots, double stop_loss, double take_profit, std::int64_t least_trades,
+                       double idle) {
+        return BrokerScore(
+            samples, quotes,
+            {static_cast<Score>(score), lots, {stop_loss, take_profit}, least_trades, idle});
+      }));
+}
 
 }  // namespace nt

@@ -1,0 +1,49 @@
+// The trained advisor, one closed bar at a time. Back-tests and live streams both run this.
+#pragma once
+
+#include <vector>
+
+#include "mlp/inputs.hpp"
+#include "mlp/network.hpp"
+
+namespace nt::mlp {
+
+// How bars become signals, whatever the weights.
+struct Design {
+  Design(const InputSettings& settings, const std::vector<std::size_t>& hidden, Hours hours,
+         double threshold);
+
+  Inputs inputs;  // that have seen no bar
+  Network network;
+  Hours hours;
+  double threshold;
+};
+
+class Advisor {
+ public:
+  Advisor(const Design& design, std::span<const double> weights);
+
+  // The side to hold in the next bar: +1 long, -1 short, 0 flat.
+  int update(double open, double high, double low, double close, const double* features,
+             std::int64_t next_time);
+  void update(const ClosedBars& bars, std::span<std::int8_t> sides);
+
+  const Inputs& inputs() const { return design_.inputs; }
+
+  // The indicators and the position, which an advisor with newer weights can take over.
+  template <class Archive>
+  void state(Archive& archive) {
+    archive(design_.inputs, side_);
+  }
+
+ private:
+  int decide(std::int64_t next_time);
+
+  Design design_;
+  std::vector<float> weights_;
+  SignalRule rule_;
+  AlignedVector<float> block_;  // only its first row is used
+  int side_ = 0;
+};
+
+}  // namespace nt::mlp

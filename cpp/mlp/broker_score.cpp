@@ -1,0 +1,51 @@
+#include "mlp/broker_score.hpp"
+
+#include <bit>
+
+#include "market/targets.hpp"
+#include "runtime/errors.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace nt::mlp {
+
+BrokerScore::BrokerScore(std::shared_ptr<const Samples> samples,
+                         std::shared_ptr<const Quotes> quotes, const Settings& settings)
+    : samples_(std::move(samples)), quotes_(std::move(quotes)), settings_(settings) {
+  require(samples_->size() == 0 || samples_->bars().back() < quotes_->size(),
+          "The quotes are not those of the samples' bars.");
+}
+
+void BrokerScore::evaluate(std::span<const double> candidates, std::span<double> values) const {
+  parallel_for(values.size(), [&](std::size_t index) {
+    values[index] = score(candidates.subspan(index * dimensions(), dimensions()));
+  });
+}
+
+double BrokerScore::score(std::span<const double> weights) const {
+  Account account(*quotes_);
+  Follower follower;
+  const auto target = [&](std::size_t bar, double lots) {
+    account.advance(bar);
+    if (bar < quotes_->size()) follower.follow(account, lots, settings_.stops);
+  };
+
+  const auto bars = samples_->bars();
+  Samples::Pass pass(*samples_, weights);
+  for (std::size_t block = 0; block < samples_->blocks(); ++block) {
+    const auto [entries, shorts, exits] = pass.next().front();
+    const std::uint64_t session_ends = exits & samples_->session_starts()[block];
+    for (std::uint64_t changes = entries | exits; changes; changes &= changes - 1) {
+      const int row = std::countr_zero(changes);
+      const std::size_t sample = block * block_rows + row;
+      if (session_ends >> row & 1) target(bars[sample - 1] + 1, 0);
+      if (entries >> row & 1) target(bars[sample], (shorts >> row & 1 ? -1 : 1) * settings_.lots);
+    }
+  }
+  account.advance(quotes_->size());
+  account.finish();
+
+  if (account.tally().trades < settings_.least_trades) return settings_.idle;
+  return (account.balance() - round_cents(quotes_->terms().deposit * 100)) / 100;
+}
+
+}  // namespace nt::mlp

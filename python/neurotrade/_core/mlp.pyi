@@ -1,0 +1,70 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotrade._core.broker import Quotes
+from neurotrade._core.optimize import Objective
+
+BLOCK_ROWS: int
+
+def predict(
+    sizes: Sequence[int], weights: ArrayLike, inputs: ArrayLike, /
+) -> NDArray[np.float32]: ...
+
+class Design:
+    def __init__(
+        self,
+        window: int,
+        rsi_period: int,
+        rsi_price: int,
+        stochastic: tuple[int, int],
+        centre: list[float],
+        reach: list[float],
+        hidden: Sequence[int],
+        hours: tuple[int, int],
+        threshold: float,
+        /,
+    ) -> None: ...
+
+# `bars` below: (next_time, open, high, low, close, features)
+class Advisor:
+    def __init__(self, design: Design, weights: ArrayLike, /) -> None: ...
+    def update(
+        self,
+        open: float,
+        high: float,
+        low: float,
+        close: float,
+        features: Sequence[float],
+        next_time: int,
+        /,
+    ) -> int: ...
+    def run(self, bars: tuple[ArrayLike, ...], /) -> NDArray[np.int8]: ...
+    @property
+    def ready(self) -> bool: ...
+    def save(self) -> bytes: ...
+    def load(self, state: bytes, /) -> None: ...
+
+class Samples:
+    def __init__(self, design: Design, bars: tuple[ArrayLike, ...], /) -> None: ...
+    def __len__(self) -> int: ...
+    def bars(self) -> NDArray[np.uint32]: ...
+    def inputs(self) -> NDArray[np.float32]: ...
+
+class NetProfit(Objective):
+    def __init__(self, samples: Samples, quotes: Quotes, steps: int, idle: float, /) -> None: ...
+
+class BrokerScore(Objective):
+    def __init__(
+        self,
+        samples: Samples,
+        quotes: Quotes,
+        score: int,
+        lots: float,
+        stop_loss: float,
+        take_profit: float,
+        least_trades: int,
+        idle: float,
+        /,
+    ) -> None: ...
