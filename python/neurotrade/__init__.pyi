@@ -1,4 +1,6 @@
 from . import optimize as optimize
+from .evaluate.walking import WalkForwardResult as WalkForwardResult
+from .evaluate.walking import walk_forward as walk_forward
 from .market import indicators as indicators
 from .market import synthetic as synthetic
 from .market.bars import Bars as Bars
@@ -8,6 +10,9 @@ from .runtime.cpu import get_threads as get_threads
 from .runtime.cpu import set_threads as set_threads
 from .runtime.errors import InputError as InputError
 from .runtime.errors import NeurotradeWarning as NeurotradeWarning
+from .strategies.advisor.advisor import MLPAdvisor as MLPAdvisor
+from .strategies.advisor.network import MLP as MLP
+from .strategies.model import load as load
 from .trading.account import Account as Account
 from .trading.account import Position as Position
 from .trading.backtesting import backtest as backtest

@@ -1,9 +1,10 @@
-"""Checks of single settings. Each returns the value as a plain Python number."""
+"""Checks of single settings. Each returns the value in its plain Python type."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 
-from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.errors import InputError, unknown
 
 
 def whole_number(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
@@ -26,6 +27,18 @@ def positive(name: str, value: object) -> float:
 
 def seed(value: object) -> int:
     return whole_number("seed", value, 0, 2**63 - 1)
+
+
+def flag(name: str, value: object) -> bool:
+    if value in (True, False):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, not {value!r}.")
+
+
+def choice(name: str, value: object, known: Collection[str]) -> str:
+    if isinstance(value, str) and value.lower() in known:
+        return value.lower()
+    raise unknown(name, value, known)
 
 
 def _range(least: float, most: float) -> str:

@@ -49,13 +49,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse a path that cannot take a file. Call it before the long work, not after."""
+def check_writable(path: PathLike, *inputs: PathLike) -> None:
+    """Refuse a path that cannot take a file, or is one of `inputs`. Call it before long work."""
     target = Path(path).expanduser()
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
+    if target.resolve() in (Path(source).expanduser().resolve() for source in inputs):
+        raise InputError(f"Cannot write {path}: it is an input. Give another file name.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: no permission to write in {target.parent}.")
 

@@ -1,0 +1,1 @@
+"""Judging a strategy on bars that it has not seen."""

@@ -1,0 +1,68 @@
+"""A result beside what it should be judged against: its own training, and buy-and-hold."""
+
+import math
+import statistics
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurotrade.evaluate.walking import WalkForwardResult
+from neurotrade.market import times
+from neurotrade.runtime.errors import NeurotradeWarning
+from neurotrade.trading.backtesting import buy_and_hold
+from neurotrade.trading.result import Result
+
+_YEAR = 365.25 * times.DAY
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    figures: dict[str, float]
+    remark: str = ""  # what a reader must know of these figures
+
+
+def compare(result: Result) -> list[Column]:
+    """The result first; for a walk-forward then its in-sample figures; buy-and-hold last."""
+    seen = np.count_nonzero(result.in_sample)
+    remark = {
+        "in-sample": "In-sample: the model has seen these bars, so they show no edge.",
+        "mixed": f"Mixed: {seen:,} of the bars are in-sample, and flatter these figures.",
+    }.get(result.sample, "")
+    columns = [Column("stats", result.sample.capitalize(), _figures(result), remark)]
+
+    if isinstance(result, WalkForwardResult):
+        folds = [_figures(fold) for fold in result.in_sample_results]
+        medians = {name: _median([fold[name] for fold in folds]) for name in folds[0]}
+        remark = f"In-sample: the median of {len(folds)} of the models on their own training bars."
+        columns.append(Column("in_sample", "In-sample", medians, remark))
+
+    lot = float(np.abs(result.ledger.positions).max()) or result.broker.symbol.min_lot
+    with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
+        held = buy_and_hold(result.bars, result.broker, lot)
+    remark = " ".join(
+        [
+            f"Buy and hold: {lot:g} lots, at the same costs.",
+            *held.notes[:1] * (not held.stats["total_trades"]),
+        ]
+    )
+    return [*columns, Column("buy_and_hold", "Buy and hold", _figures(held), remark)]
+
+
+def _figures(result: Result) -> dict[str, float]:
+    stats, bars = result.stats, result.bars
+    years = (int(bars.seconds[-1] - bars.seconds[0]) + bars.timeframe) / _YEAR
+    trades = stats["total_trades"] or math.nan
+    return {
+        **stats,
+        "bars": len(bars),
+        "profit_per_year": stats["net_profit"] / (years or math.nan),
+        "won_pct": 100 * stats["profit_trades"] / trades,
+        "long_pct": 100 * stats["long_trades"] / trades,
+    }
+
+
+def _median(values: list[float]) -> float:
+    return statistics.median([value for value in values if not math.isnan(value)] or [math.nan])

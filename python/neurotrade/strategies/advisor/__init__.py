@@ -1,0 +1,1 @@
+"""The MLP advisor: a small network whose weights a population optimizer searches."""

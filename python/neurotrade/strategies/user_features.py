@@ -1,0 +1,54 @@
+"""The user's own feature columns: their names, and their scaling on the training bars."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import Floats
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.files import Arrays
+
+
+def feature_names(given: Iterable[str] | str | None) -> tuple[str, ...]:
+    names = (given,) if isinstance(given, str) else () if given is None else given
+    names = tuple(names) if isinstance(names, Iterable) else (names,)
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise InputError(f"features must be names of columns, each once, not {given!r}.")
+    for name in {"open", "high", "low", "close", "spread"}.intersection(names):
+        raise InputError(
+            f"{name!r} cannot be a feature as it is. Give it, or something made from it, a column "
+            f"of its own: bars.assign(my_{name}=bars.{name})."
+        )
+    return names
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Each feature's mean and standard deviation. That of a constant one is taken as 1."""
+
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def of(cls, bars: Bars, names: tuple[str, ...]) -> Self:
+        table = bars.features(names)
+        if not names:
+            return cls(np.zeros(0), np.ones(0))
+        for column in np.flatnonzero(np.isnan(table).all(axis=0)):
+            raise InputError(f"The feature {names[column]!r} has no value in the training bars.")
+        mean, deviation = np.nanmean(table, axis=0), np.nanstd(table, axis=0)
+        return cls(mean, np.where(deviation > 1e-12 * np.abs(mean), deviation, 1.0))
+
+    def arrays(self) -> Arrays:
+        return {"feature_mean": self.mean, "feature_deviation": self.deviation}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, names: tuple[str, ...]) -> Self:
+        mean, deviation = arrays["feature_mean"], arrays["feature_deviation"]
+        fits = mean.shape == deviation.shape == (len(names),)
+        if not (fits and np.isfinite([mean, deviation]).all() and (deviation > 0).all()):
+            raise InputError("the scaling does not fit the features")
+        return cls(mean, deviation)
