@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import EURUSD, duration, print_table, race
 
 import neurotrade as nt
+from harness import EURUSD, duration, print_table, race
 
 LOT, UNITS, STOP_LOSS, TAKE_PROFIT = 0.1, 10_000, 200, 300
 BROKER = nt.Broker("EURUSD", deposit=1_000_000)  # with its default spread and financing

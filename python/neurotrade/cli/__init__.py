@@ -1,0 +1,1 @@
+"""The `neurotrade` command: argument parsing and printing only."""

@@ -1,0 +1,71 @@
+"""neurotrade inspect"""
+
+import dataclasses
+from typing import Any
+
+import neurotrade as nt
+from neurotrade.cli import options, printing
+from neurotrade.cli.options import AsJson, BarsFile, Given
+from neurotrade.market.inspection import Inspection, inspect_file
+
+
+def command(file: BarsFile, costs: Given, reading: Given, as_json: AsJson = False) -> None:
+    broker = options.broker_from(costs)
+    bars, found = inspect_file(file, **reading)
+    terms = _terms(bars, broker)
+    if as_json:
+        printing.print_json(dataclasses.asdict(found) | terms)
+        return
+    facts = {
+        "Symbol": found.symbol or "not named",
+        "Timeframe": found.timeframe,
+        "Period": f"{found.first} to {found.last}, {'UTC' if found.utc else 'as written'}",
+        "Bars": f"{found.bars:,}",
+        "Columns": ", ".join(f"{name} -> {role}" for name, role in found.columns),
+        "Gaps": _gaps(found),
+        "Remarks": "\n".join(_remarks(found)),
+        "Digits": str(terms["digits"]),
+        "Contract": terms["contract"],
+        "Costs": terms["costs"],
+        "To trade": terms["needs"],
+    }
+    printing.print_facts({name: fact for name, fact in facts.items() if fact})
+
+
+def _terms(bars: nt.Bars, broker: nt.Broker) -> dict[str, Any]:
+    """What trading these bars would cost or, under "needs", what is still missing for that."""
+    terms: dict[str, Any] = dict.fromkeys(("digits", "contract", "costs", "mean_spread", "needs"))
+    try:
+        broker = broker.for_bars(bars)
+        symbol = broker.symbol
+        terms["digits"], terms["costs"] = symbol.digits, broker.costs
+        terms["contract"] = (
+            f"{symbol.contract:,g} units a lot, from {symbol.min_lot:g} lots, leverage "
+            f"1:{broker.leverage or symbol.leverage:g}"
+        )
+        terms["mean_spread"] = spread = broker.quotes(bars).mean_spread(len(bars))
+        terms["costs"] += f"; the spread averages {spread:,.1f} points"
+    except nt.InputError as error:
+        terms["needs"] = str(error)
+        if terms["digits"] is None:
+            terms["digits"] = nt.Symbol("unknown").for_bars(bars, broker.digits).digits
+    return terms
+
+
+def _gaps(found: Inspection) -> str:
+    longest = (
+        f"{gap.missing_bars:,} bars missing between {gap.after} and {gap.before}"
+        for gap in found.longest_gaps
+    )
+    return "\n".join([f"{found.gaps:,}, besides {found.weekends:,} weekends", *longest])
+
+
+def _remarks(found: Inspection) -> list[str]:
+    remarks = {
+        "The newest bar comes first in the file.": found.newest_first,
+        f"{found.repeats_dropped:,} exact repeats were dropped.": found.repeats_dropped,
+        f"{found.filler:,} bars are flat with volume 0; --drop-filler drops them.": found.filler,
+        f"{found.outside_range:,} bars open or close outside their range, first at "
+        f"{', '.join(found.outside_range_at)}.": found.outside_range,
+    }
+    return [remark for remark, applies in remarks.items() if applies]

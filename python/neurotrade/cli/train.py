@@ -1,0 +1,55 @@
+"""neurotrade train"""
+
+import inspect
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import neurotrade as nt
+from neurotrade.cli import options, printing
+from neurotrade.cli.options import AsJson, BarsFile, End, Given, Start, StrategyName
+from neurotrade.runtime import files
+
+
+def command(
+    strategy: StrategyName,
+    file: BarsFile,
+    settings: Given,
+    costs: Given,
+    reading: Given,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
+    start: Start = None,
+    end: End = None,
+    as_json: AsJson = False,
+) -> None:
+    """Leave bars after --end for `neurotrade test`. Ctrl-C saves the best model so far."""
+    model = options.strategy_class(strategy)(**settings)
+    check_can_save(model, out, file)
+    bars = nt.read_bars(file, **reading)
+    if not len(chosen := bars[start:end]):
+        raise nt.InputError(f"There are no bars from --start {start} to --end {end} in {bars!r}.")
+    broker = options.broker_from(costs).for_bars(chosen)
+    extras = {"progress": True} if "progress" in inspect.signature(model.fit).parameters else {}
+    try:
+        model.fit(chosen, broker, **extras)
+    except KeyboardInterrupt as interrupt:
+        if hasattr(interrupt, "model"):
+            print("Stopped early.", file=sys.stderr)
+            # A half-trained model must not take the place of a finished one.
+            save(interrupt.model, out.with_stem(f"{out.stem}-unfinished") if out.exists() else out)
+        raise
+    save(model, out)
+    printing.print_result(nt.backtest(model, chosen, broker), as_json, model=str(out))
+
+
+def check_can_save(model: Any, out: Path, source: Path) -> None:
+    if not hasattr(model, "save"):
+        raise nt.InputError(f"{type(model).__name__} has no save(path) method, which --out needs.")
+    files.check_writable(out, source)
+
+
+def save(model: Any, out: Path) -> None:
+    model.save(out)
+    print(f"Saved the model as {out}.", file=sys.stderr)
