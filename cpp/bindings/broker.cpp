@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "bindings/common.hpp"
+#include "market/scores.hpp"
 #include "market/targets.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/state.hpp"
@@ -257,6 +258,25 @@ void bind_simulator(py::module_& module) {
            [](Simulator& self, const std::string& bytes) { StateArchive::load(self, bytes); });
 }
 
+void bind_scores(py::module_& module) {
+  module.def("gross", [](const Array<double>& cents, const Array<bool>& closing) {
+    require(cents.size() == closing.size(), "The columns of the deals differ in length.");
+    Gross sums;
+    for (py::ssize_t i = 0; i < cents.size(); ++i) sums.add(cents.data()[i], closing.data()[i]);
+    return py::make_tuple(sums.profit, sums.loss, sums.profit_factor());
+  });
+  module.def("drawdown",
+             [](double deposit, const Array<double>& closes, const Array<double>& lows) {
+               require(closes.size() == lows.size(), "The closes and the lows differ in length.");
+               const Drawdown falls = drawdown(deposit, view(closes), view(lows));
+               return py::make_tuple(falls.absolute, falls.maximal, falls.maximal_share,
+                                     falls.relative, falls.relative_share);
+             });
+  module.def("sharpe_ratio", [](double deposit, const Array<double>& closes, double seconds) {
+    return sharpe_ratio(deposit, view(closes), seconds);
+  });
+}
+
 }  // namespace
 
 void bind_broker(py::module_ module) {
@@ -264,6 +284,7 @@ void bind_broker(py::module_ module) {
                        side, reason);
   bind_quotes(module);
   bind_simulator(module);
+  bind_scores(module);
   py::class_<Columns>(module, "Columns")
       .def(py::init<std::shared_ptr<Quotes>, const Strided&, StopArrays, std::size_t>())
       .def_readonly("balances", &Columns::balances)

@@ -32,13 +32,27 @@ bool reaches_take_profit(const Position& position, double price) {
 
 double distance(double points) { return points > 0 ? round_cents(points) : infinity; }
 
+double profit_of(const Position& position, std::int64_t steps, double price, const Quotes& quotes,
+                 std::size_t bar) {
+  const double gain = sign(position) * (price - position.entry);
+  return round_cents(gain * quotes.cents_per_point(steps, price, bar));
+}
+
+void note_margin_level(Journal& journal, double equity, double margin) {
+  if (margin > 0)
+    journal.least_margin_level = std::min(journal.least_margin_level, equity / margin);
+}
+
 }  // namespace
 
+void Journal::clear() {
+  deals.clear();
+  for (std::vector<double>* column : {&steps, &worst_equity, &equity}) column->clear();
+  least_margin_level = infinity;
+}
+
 Account::Account(const Quotes& quotes, std::size_t bar, Journal* journal)
-    : quotes_(&quotes),
-      journal_(journal),
-      bar_(bar),
-      balance_(round_cents(quotes.terms().deposit * 100)) {}
+    : quotes_(&quotes), journal_(journal), bar_(bar), balance_(quotes.deposit_cents()) {}
 
 void Account::open_bar() {
   if (opened_) return;
@@ -87,7 +101,10 @@ void Account::close_bar() {
 
 void Account::advance(std::size_t stop) {
   while (bar_ < stop) {
-    if (!journal_) skip_uneventful_bars(stop);
+    if (positions_.empty()) return pass_flat_bars(stop);
+    if (positions_.size() == 1 && positions_[0].trailing == 0 && !quotes_->finer() && !ruined_) {
+      journal_ ? pass_calm_bars<true>(stop) : pass_calm_bars<false>(stop);
+    }
     if (bar_ < stop) close_bar();
   }
 }
@@ -233,8 +250,7 @@ double Account::side_margin(std::int64_t side) const {
 }
 
 double Account::profit_at(const Position& position, std::int64_t steps, double price) const {
-  const double gain = sign(position) * (price - position.entry);
-  return round_cents(gain * quotes_->cents_per_point(steps, price, bar_));
+  return profit_of(position, steps, price, *quotes_, bar_);
 }
 
 double Account::equity_at(double bid, double spread) const {
@@ -313,9 +329,7 @@ double Account::enforce_margin(const Quote& quote) {
   const double at_high = equity_at(quote.high, quote.spread);
   const double bid = at_low <= at_high ? quote.low : quote.high;
   double worst = std::min(at_low, at_high);
-  if (journal_ && worst < journal_->least_margin_level * margin()) {
-    journal_->least_margin_level = worst / margin();
-  }
+  if (journal_) note_margin_level(*journal_, worst, margin());
   while (!positions_.empty() && worst < quotes_->terms().stop_out * margin()) {
     const auto loser = std::ranges::min_element(positions_, {}, [&](const Position& position) {
       const double price = capped_price(position, bid, quote.spread);
@@ -354,40 +368,59 @@ bool Account::fill_stops(const Quote& quote) {
   return ambiguous;
 }
 
-// Passes over the bars in which nothing can happen but swap, for a flat account or one plain
-// position. Half of the money that keeps the account from a stop-out is set aside for the price
-// and half for swap.
-void Account::skip_uneventful_bars(std::size_t stop) {
+void Account::pass_flat_bars(std::size_t stop) {
+  if (journal_) {
+    const std::size_t size = journal_->equity.size() + stop - bar_;
+    journal_->steps.resize(size, 0);
+    journal_->worst_equity.resize(size, balance_);
+    journal_->equity.resize(size, balance_);
+  }
+  bar_ = stop;
+  opened_ = false;
+}
+
+// Does what close_bar() would for a lone position, for as long as the price keeps clear of its
+// stops and of a stop-out. Of the money that stands between the account and a stop-out, half is
+// set aside for the price and half for swap.
+template <bool recording>
+void Account::pass_calm_bars(std::size_t stop) {
+  const Quotes& quotes = *quotes_;
+  const Position position = positions_[0];
+  const double cushion =
+      (balance_ + position.swap - quotes.terms().stop_out * position.margin - 1) / 2;
+  if (cushion <= 0) return;
+  const double reach =
+      cushion / (static_cast<double>(position.steps) * quotes.most_cents_per_point());
+  const double side = sign(position), least_swap = position.swap - cushion;
+  // Times the side, so that a higher price is better for a short too.
+  const double least = std::max(side * position.stop_loss, side * position.entry - reach);
+  const double most = side * position.take_profit;
+  const auto [worst_prices, best_prices] = quotes.extremes(static_cast<int>(position.side));
+
+  const std::size_t unpaid = bar_ + opened_;
+  double swap = position.swap, least_equity = infinity;
   std::size_t bar = bar_;
-  if (positions_.empty()) {
-    bar = stop;
-  } else if (positions_.size() == 1 && positions_[0].trailing == 0 && !quotes_->finer() &&
-             !ruined_) {
-    Position& position = positions_[0];
-    const Quotes& quotes = *quotes_;
-    const double cushion =
-        (balance_ + position.swap - quotes.terms().stop_out * position.margin - 1) / 2;
-    if (cushion <= 0) return;
-    const double reach =
-        cushion / (static_cast<double>(position.steps) * quotes.most_cents_per_point());
-    const bool is_long = position.side > 0;
-    const double floor =
-        is_long ? std::max(position.stop_loss, position.entry - reach) : position.take_profit;
-    const double ceiling =
-        is_long ? position.take_profit : std::min(position.stop_loss, position.entry + reach);
-    const double pays_spread = is_long ? 0 : 1, least_swap = position.swap - cushion;
-    const std::size_t unpaid = bar_ + opened_;
-    for (; bar < stop; ++bar) {
-      const double spread = pays_spread * quotes.spread(bar);
-      if (quotes.low(bar) + spread <= floor || quotes.high(bar) + spread >= ceiling) break;
-      if (quotes.nights(bar) != 0 && bar >= unpaid) {
-        const double swap =
-            position.swap + quotes.swap_cents(static_cast<int>(position.side), position.steps, bar);
-        if (swap < least_swap) break;
-        position.swap = swap;
-      }
+  for (; bar < stop && worst_prices[bar] > least && best_prices[bar] < most; ++bar) {
+    if (quotes.nights(bar) != 0 && bar >= unpaid) {
+      const double owed =
+          swap + quotes.swap_cents(static_cast<int>(position.side), position.steps, bar);
+      if (owed < least_swap) break;
+      swap = owed;
+    }
+    if constexpr (recording) {
+      const auto equity = [&](double price) {
+        return balance_ + swap + profit_of(position, position.steps, price, quotes, bar);
+      };
+      const double worst = equity(side * worst_prices[bar]);
+      least_equity = std::min(least_equity, worst);
+      journal_->steps.push_back(side * static_cast<double>(position.steps));
+      journal_->worst_equity.push_back(worst);
+      journal_->equity.push_back(
+          equity(quotes.closing_price(static_cast<int>(position.side), bar)));
     }
   }
+  if constexpr (recording) note_margin_level(*journal_, least_equity, position.margin);
+  positions_[0].swap = swap;
   opened_ &= bar == bar_;
   bar_ = bar;
 }

@@ -58,6 +58,9 @@ struct Journal {
   std::vector<double> steps, worst_equity, equity;  // per bar: after the open, inside, at the close
   double least_margin_level = std::numeric_limits<double>::infinity();  // equity / margin
 
+  // Empties it for another account, and keeps its memory.
+  void clear();
+
   template <class Archive>
   void state(Archive& archive) {
     archive(deals, steps, worst_equity, equity, least_margin_level);
@@ -122,7 +125,9 @@ class Account {
   void fill_gaps(const Quote& quote);
   double enforce_margin(const Quote& quote);
   bool fill_stops(const Quote& quote);
-  void skip_uneventful_bars(std::size_t stop);
+  void pass_flat_bars(std::size_t stop);
+  template <bool recording>
+  void pass_calm_bars(std::size_t stop);
 
   const Quotes* quotes_;
   Journal* journal_;

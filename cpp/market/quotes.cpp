@@ -25,6 +25,7 @@ std::int64_t date_of(std::int64_t time) { return time / day - (time % day < 0); 
 
 Quotes::Quotes(const BarColumns& bars, const Terms& terms, std::shared_ptr<const Quotes> finer)
     : terms_(terms),
+      timeframe_(bars.timeframe),
       time_(bars.time.begin(), bars.time.end()),
       open_(whole_points(bars.open, terms.points_per_price)),
       high_(whole_points(bars.high, terms.points_per_price)),
@@ -57,6 +58,13 @@ Quotes::Quotes(const BarColumns& bars, const Terms& terms, std::shared_ptr<const
     }
   }
 
+  minus_ask_high_.resize(count);
+  minus_ask_low_.resize(count);
+  for (std::size_t bar = 0; bar < count; ++bar) {
+    minus_ask_high_[bar] = -(high_[bar] + spread_[bar]);
+    minus_ask_low_[bar] = -(low_[bar] + spread_[bar]);
+  }
+
   step_cents_ = terms.lot_step * terms.contract * 100;
   if (terms.account_in_base) {
     most_cents_per_point_ = step_cents_ / lowest;
@@ -68,11 +76,11 @@ Quotes::Quotes(const BarColumns& bars, const Terms& terms, std::shared_ptr<const
   long_swap_ = terms.long_swap / per_night;
   short_swap_ = terms.short_swap / per_night;
 
-  count_nights(bars.timeframe);
-  if (finer_) match_finer(bars.timeframe);
+  count_nights();
+  if (finer_) match_finer();
 }
 
-void Quotes::count_nights(std::int64_t timeframe) {
+void Quotes::count_nights() {
   nights_.resize(size());
   if (size() == 0 || (long_swap_ == 0 && short_swap_ == 0)) return;
   const int triple = terms_.triple_swap_day;
@@ -82,7 +90,7 @@ void Quotes::count_nights(std::int64_t timeframe) {
     const std::int64_t next = date_of(time_[bar]);
     const std::int64_t weekday = ((date + 3) % 7 + 7) % 7;  // 1970 began on a Thursday
     std::int64_t nights = 1;
-    if (timeframe > day) {
+    if (timeframe_ > day) {
       nights = std::min<std::int64_t>(next - date, 65'535);  // such a bar holds every weekday
     } else if (triple >= 0) {
       nights = weekday == triple ? 3 : weekday < 5;
@@ -92,12 +100,12 @@ void Quotes::count_nights(std::int64_t timeframe) {
   }
 }
 
-void Quotes::match_finer(std::int64_t timeframe) {
+void Quotes::match_finer() {
   finer_ranges_.resize(size());
   std::size_t next = 0;
   for (std::size_t bar = 0; bar < size(); ++bar) {
-    std::int64_t end = time_[bar] + timeframe;
-    if (bar + 1 < size()) end = timeframe > day ? time_[bar + 1] : std::min(end, time_[bar + 1]);
+    std::int64_t end = time_[bar] + timeframe_;
+    if (bar + 1 < size()) end = timeframe_ > day ? time_[bar + 1] : std::min(end, time_[bar + 1]);
     while (next < finer_->size() && finer_->time(next) < time_[bar]) ++next;
     const std::size_t first = next;
     bool reach_high = false, reach_low = false;

@@ -68,6 +68,8 @@ class Quotes {
 
   const Terms& terms() const { return terms_; }
   std::size_t size() const { return open_.size(); }
+  std::int64_t timeframe() const { return timeframe_; }
+  double deposit_cents() const { return round_cents(terms_.deposit * 100); }
   std::int64_t time(std::size_t bar) const { return time_[bar]; }
   double open(std::size_t bar) const { return open_[bar]; }
   double high(std::size_t bar) const { return high_[bar]; }
@@ -77,6 +79,16 @@ class Quotes {
   double slippage() const { return terms_.slippage; }
   Quote at(std::size_t bar) const {
     return {time_[bar], open_[bar], high_[bar], low_[bar], close_[bar], spread_[bar]};
+  }
+
+  // For each bar, the worst and the best price at which a position could close, times its side.
+  struct Extremes {
+    const double *worst, *best;
+  };
+  Extremes extremes(int side) const {
+    const Extremes sides[] = {{minus_ask_high_.data(), minus_ask_low_.data()},
+                              {low_.data(), high_.data()}};
+    return sides[side > 0];
   }
 
   // Where a market order to buy (+1) or sell (-1) fills, at the open of `bar`.
@@ -130,12 +142,14 @@ class Quotes {
   Range finer_range(std::size_t bar) const { return finer_ ? finer_ranges_[bar] : Range{}; }
 
  private:
-  void count_nights(std::int64_t timeframe);
-  void match_finer(std::int64_t timeframe);
+  void count_nights();
+  void match_finer();
 
   Terms terms_;
+  std::int64_t timeframe_;
   std::vector<std::int64_t> time_;
   std::vector<double> open_, high_, low_, close_, spread_, rate_;
+  std::vector<double> minus_ask_high_, minus_ask_low_;
   std::vector<std::uint16_t> nights_;
   double step_cents_, most_cents_per_point_, long_swap_, short_swap_;
   std::shared_ptr<const Quotes> finer_;

@@ -14,6 +14,13 @@ Report: TypeAlias = tuple[NDArray[np.void], _Floats, _Floats, _Floats, float, in
 _Position: TypeAlias = tuple[int, float, int, float, float, float, float, int]
 
 def whole_steps(lots: float, lot_step: float, /) -> int: ...
+def gross(cents: _Floats, closing: NDArray[np.bool_], /) -> tuple[float, float, float]:
+    """Gross profit, gross loss and the profit factor."""
+
+def drawdown(deposit: float, closes: _Floats, lows: _Floats, /) -> tuple[float, ...]:
+    """Absolute; maximal and its share of the peak; relative and its share."""
+
+def sharpe_ratio(deposit: float, closes: _Floats, seconds: float, /) -> float: ...
 
 class Terms:
     def __init__(self, **fields: float) -> None: ...

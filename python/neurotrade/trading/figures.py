@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotrade._core import broker as core
 from neurotrade.market import times
 from neurotrade.market.validation import Floats, Seconds
 
 Figures = dict[str, float]
 
-_YEAR = 365.25 * times.DAY
 _FIRST_MONDAY = 4 * times.DAY  # of 1970
 _DRAWDOWNS = ("absolute", "maximal", "maximal_pct", "relative", "relative_pct")
 
@@ -30,51 +30,57 @@ class Deals:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """What only a simulation knows: the equity in each bar."""
+    """What only a simulation knows: the equity in each bar, in cents."""
 
-    time: Seconds
-    timeframe: int
     closing: Floats
     worst: Floats
+    seconds: int  # from the first open to the last close
     min_margin_level_pct: float
 
 
 def compute(deals: Deals, deposit: float, weekends: bool, curve: Curve | None = None) -> Figures:
     """`weekends` says that the market is open on them, so that they count as holding time."""
-    balances = (round(deposit * 100) + np.append(0, deals.cents.cumsum())) / 100
-    results, long = deals.cents[deals.closing], deals.long[deals.closing]
-    figures = _totals(results, long, float(deals.cents[~deals.closing].sum()), len(deals.cents))
-    figures |= _drawdowns("balance", balances, balances, deposit)
+    start = round(deposit * 100)
+    balances = start + deals.cents.cumsum()
+    falls: tuple[float, ...]
+    figures = _totals(deals) | _drawdowns("balance", core.drawdown(start, balances, balances))
     if curve is None:
-        figures |= {f"equity_dd_{name}": math.nan for name in _DRAWDOWNS}
+        falls, sharpe_ratio, margin_level = (math.nan,) * len(_DRAWDOWNS), math.nan, math.nan
     else:
-        closes = np.append(deposit, curve.closing)
-        figures |= _drawdowns("equity", closes[:-1], curve.worst, deposit)
-    figures["recovery_factor"] = _ratio(figures["net_profit"], figures["equity_dd_maximal"])
-    figures["sharpe_ratio"] = _sharpe_ratio(closes, curve) if curve else math.nan
-    figures["min_margin_level_pct"] = curve.min_margin_level_pct if curve else math.nan
-    figures |= _runs(results)
-    figures |= _growth(balances[np.append(True, deals.closing)])
-    return figures | _holding_times(deals, weekends)
+        falls = core.drawdown(start, curve.closing, curve.worst)
+        sharpe_ratio = core.sharpe_ratio(start, curve.closing, curve.seconds)
+        margin_level = curve.min_margin_level_pct
+    figures |= _drawdowns("equity", falls)
+    return {
+        **figures,
+        "recovery_factor": _ratio(figures["net_profit"], figures["equity_dd_maximal"]),
+        "sharpe_ratio": sharpe_ratio,
+        "min_margin_level_pct": margin_level,
+        **_runs(deals.cents[deals.closing]),
+        **_growth(np.append(start, balances[deals.closing]) / 100),
+        **_holding_times(deals, weekends),
+    }
 
 
 def _ratio(numerator: Any, denominator: Any) -> float:
     return float(numerator) / float(denominator) if denominator else math.nan
 
 
-def _totals(results: Floats, long: NDArray[np.bool_], entry_costs: float, deals: int) -> Figures:
+def _totals(deals: Deals) -> Figures:
+    results, long = deals.cents[deals.closing], deals.long[deals.closing]
     won = results >= 0
     wins, losses = results[won], results[~won]
-    profit, loss, longs = float(wins.sum()), float(losses.sum()), int(np.count_nonzero(long))
-    net, longs_won = (profit + loss + entry_costs) / 100, np.count_nonzero(won & long)
+    profit, loss, profit_factor = core.gross(deals.cents, deals.closing)
+    net, longs = (profit + loss) / 100, int(np.count_nonzero(long))
+    longs_won = np.count_nonzero(won & long)
     return {
         "net_profit": net,
         "gross_profit": profit / 100,
-        "gross_loss": (loss + entry_costs) / 100,
-        "profit_factor": _ratio(profit, abs(loss + entry_costs)),
+        "gross_loss": loss / 100,
+        "profit_factor": profit_factor,
         "expected_payoff": _ratio(net, len(results)),
         "total_trades": len(results),
-        "total_deals": deals,
+        "total_deals": len(deals.cents),
         "long_trades": longs,
         "long_won_pct": _ratio(100 * longs_won, longs),
         "short_trades": len(results) - longs,
@@ -85,33 +91,15 @@ def _totals(results: Floats, long: NDArray[np.bool_], entry_costs: float, deals:
         "largest_profit": float(wins.max()) / 100 if len(wins) else math.nan,
         "largest_loss": float(losses.min()) / 100 if len(losses) else math.nan,
         "average_profit": _ratio(profit / 100, len(wins)),
-        "average_loss": _ratio(loss / 100, len(losses)),
+        "average_loss": _ratio(losses.sum() / 100, len(losses)),
     }
 
 
-def _drawdowns(of: str, highs: Floats, lows: Floats, deposit: float) -> Figures:
-    """Falls from the running peak of `highs` to `lows`."""
-    peaks = np.maximum.accumulate(highs)
-    falls = np.maximum(np.round(peaks - lows, 2), 0)
-    shares = falls / peaks
-    deepest, steepest = falls.argmax(), shares.argmax()
-    absolute = max(0, round(deposit - float(lows.min()), 2))
-    values = (
-        absolute,
-        falls[deepest],
-        100 * shares[deepest],
-        falls[steepest],
-        100 * shares[steepest],
-    )
-    return {f"{of}_dd_{name}": float(v) for name, v in zip(_DRAWDOWNS, values, strict=True)}
-
-
-def _sharpe_ratio(closes: Floats, curve: Curve) -> float:
-    if closes.min() <= 0:
-        return math.nan
-    returns = np.log(closes[1:] / closes[:-1])
-    bars_per_year = _ratio(len(returns) * _YEAR, curve.time[-1] - curve.time[0] + curve.timeframe)
-    return _ratio(returns.mean(), returns.std()) * math.sqrt(bars_per_year)
+def _drawdowns(of: str, falls: tuple[float, ...]) -> Figures:
+    return {
+        f"{of}_dd_{name}": fall * 100 if name.endswith("pct") else fall / 100
+        for name, fall in zip(_DRAWDOWNS, falls, strict=True)
+    }
 
 
 def _runs(results: Floats) -> Figures:

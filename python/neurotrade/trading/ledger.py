@@ -24,9 +24,9 @@ REASONS = (None, "close", "sl", "tp", "stop out", "end")
 class Ledger:
     symbol: Symbol
     deals: NDArray[np.void]  # the core's records, in points, cents and lot steps
-    positions: Floats  # per bar: signed lots after the open,
-    worst_equity: Floats  # the equity at the worse of the low and the high,
-    equity: Floats  # and at the close
+    steps: Floats  # per bar: the signed volume after the open,
+    worst_cents: Floats  # the equity at the worse of the low and the high,
+    equity_cents: Floats  # and at the close
     min_margin_level_pct: float
     ambiguous_bars: int
     rejections: dict[str, int]
@@ -38,14 +38,24 @@ class Ledger:
         return cls(
             symbol,
             deals,
-            _lots(steps, symbol),
-            worst / 100,
-            equity / 100,
+            steps,
+            worst,
+            equity,
             100 * margin_level if np.isfinite(margin_level) else np.nan,
             ambiguous,
             {reason: count for reason, count in zip(OUTCOMES, orders, strict=True) if count},
             ruined,
         )
+
+    @property
+    def positions(self) -> Floats:
+        """Signed lots after each open."""
+        return _lots(self.steps, self.symbol)
+
+    @property
+    def equity(self) -> Floats:
+        """Money at each close."""
+        return self.equity_cents / 100
 
     def for_figures(self) -> Deals:
         deals = self.deals

@@ -114,6 +114,9 @@ class Result:
         if ledger.ruined:
             time = times.format_time(ledger.deals["time"][-1])
             notes.append(f"The account lost its whole deposit, and trading ended on {time}.")
+        moved = ledger.deals[ledger.deals["price"] != ledger.deals["entry"]]
+        if 2 * np.count_nonzero(moved["profit"]) < len(moved):
+            notes.append("Most profits and losses round to 0.00. Trade a larger lot.")
         if ledger.ambiguous_bars:
             notes.append(
                 f"In {ledger.ambiguous_bars:,} of the bars the price reached both the stop loss "
@@ -154,10 +157,9 @@ class Result:
     def _figures(self) -> figures.Figures:
         ledger, bars = self.ledger, self.bars
         curve = figures.Curve(
-            bars.seconds,
-            bars.timeframe,
-            ledger.equity,
-            ledger.worst_equity,
+            ledger.equity_cents,
+            ledger.worst_cents,
+            int(bars.seconds[-1] - bars.seconds[0]) + bars.timeframe,
             ledger.min_margin_level_pct,
         )
         weekends = self.broker.symbol.triple_swap is None
@@ -170,7 +172,7 @@ class Result:
         import pandas as pd
 
         return pd.Series(
-            values, pd.DatetimeIndex(self.bars.time, name="time"), name=name, copy=True
+            values, pd.DatetimeIndex(self.bars.time, name="time"), name=name, copy=False
         )
 
     def _why_no_trades(self) -> str:

@@ -147,10 +147,10 @@ class Simulation:
     def finish(self) -> Result:
         """The result so far, with every position closed at the last close."""
         ledger = Ledger.of(self._core.finish(), self.broker.symbol)
-        traded = slice(self.start, self.start + len(ledger.equity))
+        traded = slice(self.start, self.start + len(ledger.steps))
         if traded.start == traded.stop:
             raise InputError("No bar has been traded yet, so there is no result.")
-        spread = self._quotes.mean_spread(len(ledger.equity))
+        spread = self._quotes.mean_spread(len(ledger.steps))
         in_sample = self._in_sample[traded].copy()
         result = Result(
             Record(self.bars[traded], self.broker, spread, in_sample, self.model), ledger
