@@ -41,7 +41,9 @@ class Reference:
 
     def price(self, name, side=1):
         bid = exact(getattr(self.bars, name)[self.bar])
-        spread = max(exact(self.bars.spread[self.bar]) * self.point, exact(self.symbol.spread_floor))
+        spread = max(
+            exact(self.bars.spread[self.bar]) * self.point, exact(self.symbol.spread_floor)
+        )
         if self.broker.spread is not None:
             spread = self.broker.spread * self.point
         return bid if side > 0 else bid + spread

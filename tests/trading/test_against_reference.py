@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trading.markets import FREE, held_targets, rough_market
-from trading.reference import Reference, exact
 
 import neurotrade as nt
+from trading.markets import FREE, held_targets, rough_market
+from trading.reference import Reference, exact
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*No trades")
 

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from trading.markets import FREE, bars_of, held_targets, rough_market
 
 import neurotrade as nt
+from trading.markets import FREE, bars_of, held_targets, rough_market
 
 BARS = rough_market(0, 300).with_symbol("EURUSD")
 

@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from trading.markets import FREE, SHARE, bars_of, held_targets, rough_market
 
 import neurotrade as nt
+from trading.markets import FREE, SHARE, bars_of, held_targets, rough_market
 
 NEED_TICKS = ("equity_dd", "sharpe", "min_margin", "recovery")
 TOLERANCES = dict.fromkeys(("ahpr", "ghpr", "lr_correlation"), 1e-4) | dict.fromkeys(
-    ("profit_factor", "expected_payoff", "average_profit", "average_loss", "lr_standard_error"), 1e-5
+    ("profit_factor", "expected_payoff", "average_profit", "average_loss", "lr_standard_error"),
+    1e-5,
 )
 BROKERS = {
     "audusd_commission": nt.Broker(
@@ -43,7 +44,9 @@ def test_metatraders_report_follows_from_its_deals(shared, name):
         else:
             assert abs(stats[figure] - expected) <= TOLERANCES.get(figure, 0.0051), figure
     for figure, text in report["holding_time"].items():
-        assert stats[f"holding_time_{figure}"] == np.dot(list(map(int, text.split(":"))), (3600, 60, 1))
+        assert stats[f"holding_time_{figure}"] == np.dot(
+            list(map(int, text.split(":"))), (3600, 60, 1)
+        )
 
 
 @pytest.mark.parametrize("name", BROKERS)

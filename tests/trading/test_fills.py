@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from trading.markets import FREE, MONDAY, SHARE, bars_of
 
 import neurotrade as nt
+from trading.markets import FREE, MONDAY, SHARE, bars_of
 
 
 def hold(lots, *rows, symbol=SHARE, stops=(), hours=1, start=MONDAY, **settings):
@@ -92,7 +92,9 @@ def test_the_spread_is_the_column_or_the_floor_unless_it_is_fixed():
 def test_a_floor_in_percent_rounds_up_to_points():
     prices = [20_000, 20_000.1, 20_000.3]
     assert hold(1, *prices, symbol="BTCUSD", spread=None, deposit=1e5).deals.price[0] == 20_010
-    assert hold(1, *prices[1:], symbol="BTCUSD", spread=None, deposit=1e5).deals.price[0] == 20_010.2
+    assert (
+        hold(1, *prices[1:], symbol="BTCUSD", spread=None, deposit=1e5).deals.price[0] == 20_010.2
+    )
 
 
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
@@ -215,7 +217,9 @@ def test_modified_stops_must_be_valid():
 
 def test_opposite_positions_pay_margin_for_the_larger_side():
     simulation = nt.Simulation(bars_of(1, 1), nt.Broker("EURUSD", 1_000, **FREE))
-    assert [simulation.open(lots) for lots in (1, -0.6, -0.4, -0.01)] == ["done"] * 3 + ["no margin"]
+    assert [simulation.open(lots) for lots in (1, -0.6, -0.4, -0.01)] == ["done"] * 3 + [
+        "no margin"
+    ]
     with pytest.raises(nt.InputError, match="ticket 9"):
         simulation.close(nt.Position(1, 1, MONDAY, ticket=9))
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from trading.markets import bars_of, held_targets, rough_market
 
 import neurotrade as nt
+from trading.markets import bars_of, held_targets, rough_market
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,9 @@ def test_a_symbol_that_contradicts_the_bars_gets_a_warning():
 def test_a_symbol_of_ones_own():
     index = nt.Symbol("DE40", 1, 25, min_lot=0.5, lot_step=0.25, quote="EUR", leverage=20)
     broker = nt.Broker(index, 50_000, currency="EUR", swap=0)
-    result = nt.backtest([0.25, 0.8, 0.8], bars_of(15_000, 15_000, (15_000, 15_010, 15_000, 15_010)), broker)
+    result = nt.backtest(
+        [0.25, 0.8, 0.8], bars_of(15_000, 15_000, (15_000, 15_010, 15_000, 15_010)), broker
+    )
     assert result.rejections == {"volume too small": 1}
     assert result.stats["net_profit"] == (10 - 3) * 25 * 0.75  # 0.02% of the price is the spread
 
@@ -138,7 +140,12 @@ def test_from_mt5(mode, night):
 def test_from_mt5_takes_overrides_and_names_what_is_missing():
     assert nt.Broker.from_mt5(MT5 | {"spread_float": False}).spread == 14
     assert nt.Broker.from_mt5(MT5 | {"swap_mode": 99}, swap=(1, 2)).swap == (1, 2)
-    future = {"name": "ES", "trade_calc_mode": 33, "trade_tick_size": 0.25, "trade_tick_value": 12.5}
+    future = {
+        "name": "ES",
+        "trade_calc_mode": 33,
+        "trade_tick_size": 0.25,
+        "trade_tick_value": 12.5,
+    }
     assert nt.Broker.from_mt5(MT5 | future).symbol.contract == 50
     with pytest.raises(nt.InputError, match="swap_mode 99"):
         nt.Broker.from_mt5(MT5 | {"swap_mode": 99})
