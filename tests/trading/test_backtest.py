@@ -307,3 +307,21 @@ def test_figures_need_no_pandas():
         "repr(nt.backtest([0.1] * 50, bars)); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_warm_start_is_recorded_as_training():
+    class Warm(Learner):
+        def retrained(self, bars, broker=None):
+            return copy.copy(self)
+
+    for kind in (Learner, Warm):
+        first = kind().fit(BARS[:100])
+        second = first.retrained(BARS[50:150])
+        assert (first.training.end, second.training.end) == (BARS.seconds[99], BARS.seconds[149])
+
+
+def test_repeating_one_action_is_noted():
+    lots = momentum_lots(BARS)
+    assert nt.backtest(lots, BARS).notes == []
+    assert "trades are short" in nt.backtest(lots.clip(max=0), BARS).notes[0]
+    assert "one long position" in nt.backtest(np.full(300, 0.1), BARS).notes[0]

@@ -33,27 +33,45 @@ _EMPTY = np.empty(0)
 class Broker:
     """The conditions of trading. It holds no state, so one serves any number of tests.
 
-    `symbol` is a name or an `nt.Symbol`; left out, it is the bars' own. Costs are on by default:
-    the bars' spread but no less than the symbol's floor, and financing of 1% a year.
+    Costs are on by default: the bars' spread but no less than the symbol's floor, and financing of
+    1% a year.
+
+    symbol: A name such as EURUSD; the bars' own unless given.
+    deposit: The starting balance.
+    spread: A fixed spread in points, in place of the bars' spread and the floor.
+    spread_floor: The least spread in points; the symbol's unless given.
+    slippage: Points lost on each market order.
+    commission: Money per lot and side, or a pair: on entry, on exit.
+    swap: The overnight rate as a pair: long, short. A cost is negative. Replaces the financing.
+    swap_unit: What the swap is in: points, money (per lot) or percent (a year).
+    currency: The account's currency.
+    conversion: For a cross, the worth of its quote currency in the account's: a number, or the
+        bars of that pair.
+    leverage: 100 means 1:100; the symbol's unless given.
+    stop_out: The margin level in percent under which positions are closed.
+    stops_level: The least distance of a stop in points; the symbol's unless given.
+    hedging: Keep each entry as a position of its own, instead of netting them into one.
+    digits: The decimals of a price; from the symbol and the bars unless given.
+    preset: The kind of a symbol whose name does not tell: fx, gold, silver, crypto or stock.
     """
 
     symbol: Symbol | Any = None  # a name becomes a Symbol
     deposit: float = 10_000
     _: KW_ONLY
-    spread: int | None = None  # fixed, in points; replaces the bars' spread and the floor
-    spread_floor: int | None = None  # in points; replaces the symbol's floor
-    slippage: int = 0  # points lost on each market order
-    commission: float | tuple[float, float] = 0  # money per lot and side, or (entry, exit)
-    swap: float | tuple[float, float] | None = None  # (long, short); a cost is negative
+    spread: int | None = None
+    spread_floor: int | None = None
+    slippage: int = 0
+    commission: float | tuple[float, float] = 0
+    swap: float | tuple[float, float] | None = None
     swap_unit: str = "points"
-    currency: str = "USD"  # of the account
-    conversion: float | Bars | None = None  # for a cross: the quote currency in the account's
-    leverage: float | None = None  # the symbol's unless given
-    stop_out: float = 50  # the margin level in percent under which positions are closed
-    stops_level: int | None = None  # the symbol's unless given
-    hedging: bool = True  # False nets all orders into one position
+    currency: str = "USD"
+    conversion: float | Bars | None = None
+    leverage: float | None = None
+    stop_out: float = 50
+    stops_level: int | None = None
+    hedging: bool = True
     digits: int | None = None
-    preset: str | None = None  # the kind of a symbol whose name does not tell
+    preset: str | None = None
 
     def __post_init__(self) -> None:
         fields = vars(self)

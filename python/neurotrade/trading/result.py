@@ -111,6 +111,8 @@ class Result:
         elif self.rejections:
             counts = (f"{count:,} ({reason})" for reason, count in self.rejections.items())
             notes.append(f"Rejected orders: {', '.join(counts)}.")
+        if repeated := self._repeated_action():
+            notes.append(f"It repeats one action: {repeated}.")
         if ledger.ruined:
             time = times.format_time(ledger.deals["time"][-1])
             notes.append(f"The account lost its whole deposit, and trading ended on {time}.")
@@ -174,6 +176,17 @@ class Result:
         return pd.Series(
             values, pd.DatetimeIndex(self.bars.time, name="time"), name=name, copy=False
         )
+
+    def _repeated_action(self) -> str | None:
+        deals = self.ledger.deals
+        trades = deals[deals["reason"] != 0]
+        if not len(trades) or (trades["side"] != trades["side"][0]).any():
+            return None
+        side = "long" if trades["side"][0] > 0 else "short"
+        if len(trades) >= 10:
+            return f"all {len(trades):,} trades are {side}"
+        throughout = len(trades) == 1 and np.mean(self.ledger.steps != 0) >= 0.9
+        return f"one {side} position is held throughout" if throughout else None
 
     def _why_no_trades(self) -> str:
         symbol, broker = self.broker.symbol, self.broker

@@ -1,7 +1,6 @@
 """`Simulation`: one account that advances over bars."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -103,7 +102,7 @@ class Simulation:
     def step(self, decision: Decision | float) -> None:
         """Trade one bar, with a decision or plain lots as its target."""
         lots = getattr(decision, "lots", decision)
-        if not (isinstance(lots, float | Real | np.bool_) and math.isfinite(lots)):
+        if not (isinstance(lots, targets.NUMBER) and math.isfinite(lots)):
             time = times.format_time(self.bars.seconds[self.cursor - 1])
             raise InputError(
                 f"The decision on the bar of {time} is "

@@ -78,14 +78,15 @@ class Training:
         return cls(name, bars.timeframe, first, last, symbol.digits or 0)
 
 
-def _recording_training(fit: Callable[..., Any]) -> Callable[..., Any]:
+def _recording_training(fit: Callable[..., Any], in_place: bool = True) -> Callable[..., Any]:
     @functools.wraps(fit)
     def recording(self: "Strategy", bars: Bars, *args: Any, **kwargs: Any) -> Any:
-        broker = next((v for v in (*args, *kwargs.values()) if isinstance(v, Broker)), None)
+        given = (*args, *kwargs.values())
+        broker = next((value for value in given if isinstance(value, Broker)), None)
         seen, before = Training.of(bars, broker), self.training
         fitted = fit(self, bars, *args, **kwargs)
         fitted = fitted if isinstance(fitted, Strategy) else self
-        for model in (self, fitted):
+        for model in (self, fitted) if in_place else (fitted,):
             own = model.training  # stands if `fit` set it, and admits to all of these bars
             if own is before or not isinstance(own, Training) or own.end < seen.end:
                 vars(model)["training"] = seen
@@ -101,6 +102,13 @@ def _announcing_model(run: Callable[..., Any]) -> Callable[..., Any]:
         return run(self, simulation, *args, **kwargs)
 
     return announcing
+
+
+_WRAPPERS: dict[str, Callable[..., Any]] = {
+    "fit": _recording_training,
+    "retrained": functools.partial(_recording_training, in_place=False),
+    "run": _announcing_model,
+}
 
 
 class Strategy:
@@ -131,7 +139,7 @@ class Strategy:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for name, wrap in (("fit", _recording_training), ("run", _announcing_model)):
+        for name, wrap in _WRAPPERS.items():
             if not getattr(method := getattr(cls, name), "_keeps_record", False):
                 setattr(cls, name, wrapped := wrap(method))
                 vars(wrapped)["_keeps_record"] = True
@@ -139,6 +147,10 @@ class Strategy:
     def fit(self, bars: Bars, broker: Broker | None = None) -> Self:
         """Learn from all of `bars`. A fixed rule has nothing to learn."""
         return self
+
+    def retrained(self, bars: Bars, broker: Broker | None = None) -> Self:
+        """The model of a walk-forward's next fold. Override it to start from these weights."""
+        return self.replace().fit(bars, broker)
 
     def stream(self) -> Stream:
         """A new stream that has seen no bars."""

@@ -11,6 +11,7 @@ from neurotrade.market.validation import Floats
 from neurotrade.runtime.errors import InputError
 
 STOPS = ("stop_loss", "take_profit", "trailing_stop")
+NUMBER = (float, int, np.bool_, Real)  # Real comes last because it is slow to check
 _FARTHEST = 1e14
 
 
@@ -25,10 +26,13 @@ def as_numbers(name: str, values: ArrayLike) -> Floats:
 
 def stop_distance(name: str, points: object) -> float:
     """One stop in points, with 0 for none."""
-    if points is None or (isinstance(points, Real) and (points == 0 or math.isnan(points))):
+    if points is None:
         return 0
-    if isinstance(points, Real) and 1 <= float(points) <= _FARTHEST:
-        return float(points)
+    if isinstance(points, NUMBER):
+        if 1 <= (distance := float(points)) <= _FARTHEST:
+            return distance
+        if distance == 0 or math.isnan(distance):
+            return 0
     raise _not_points(name, points)
 
 
