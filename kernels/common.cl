@@ -93,6 +93,8 @@ INLINE void put(__global float* to, int count, floatv value, bool add) {
 #define MEMBER (LOCAL_ID % TEAM)
 #define FOR_MEMBERS_VECTORS(col, width) \
   for (int col = MEMBER * LANES; col < (width); col += TEAM * LANES)
+#define READ(m) load(AT(m, row, col), width - col)
+#define WRITE(m, value) store(AT(m, row, col), width - col, value)
 
 INLINE float combine(float a, float b, bool largest) { return largest ? fmax(a, b) : a + b; }
 

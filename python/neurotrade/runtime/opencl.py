@@ -103,7 +103,7 @@ class Queue:
                 # Some drivers write to the build log even when all is well.
                 with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                     self._programs[key] = cl.Program(self._context, "#line 1\n".join(parts)).build(
-                        ["-cl-std=CL1.2", "-cl-denorms-are-zero", *options]
+                        ["-cl-std=CL1.2", "-cl-denorms-are-zero", "-w", *options]
                     )
             return cl.Kernel(self._programs[key], name)
 
