@@ -44,7 +44,8 @@ void NetProfit::score_group(std::span<const double> candidates, std::span<double
   struct Book {
     const Prices* open = nullptr;  // where the position that outlasted its block was entered
     std::size_t open_side = 0;
-    double cents = 0, trades = 0;
+    double cents = 0;
+    std::int64_t trades = 0;
   } books[Samples::group_size];
   const auto result = [](const Prices& entry, const Prices& exit) {
     return round_cents((exit.exit - entry.entry) * exit.cents_per_point) + (exit.swap - entry.swap);
@@ -57,13 +58,14 @@ void NetProfit::score_group(std::span<const double> candidates, std::span<double
     // Entries and exits take turns, so the lowest bit of each makes a trade.
     for (auto [entries, shorts, exits] : pass.next()) {
       double cents = book->cents;
-      book->trades += std::popcount(exits);
+      std::int64_t trades = book->trades;
       if (book->open && exits) {
         cents += result(*book->open, prices[std::countr_zero(exits)][book->open_side]);
         exits &= exits - 1;
+        ++trades;
         book->open = nullptr;
       }
-      for (; exits; exits &= exits - 1, entries &= entries - 1) {
+      for (; exits; exits &= exits - 1, entries &= entries - 1, ++trades) {
         const int entry = std::countr_zero(entries);
         const std::size_t side = shorts >> entry & 1;
         cents += result(prices[entry][side], prices[std::countr_zero(exits)][side]);
@@ -73,12 +75,15 @@ void NetProfit::score_group(std::span<const double> candidates, std::span<double
         book->open_side = shorts >> entry & 1;
         book->open = &prices[entry][book->open_side];
       }
-      (book++)->cents = cents;
+      book->cents = cents;
+      book->trades = trades;
+      ++book;
     }
   }
   for (std::size_t index = 0; index < values.size(); ++index) {
     const Book& book = books[index];
-    values[index] = book.trades > 0 ? (book.cents - book.trades * commission_) / 100 : idle_;
+    const double commission = static_cast<double>(book.trades) * commission_;
+    values[index] = book.trades > 0 ? (book.cents - commission) / 100 : idle_;
   }
 }
 

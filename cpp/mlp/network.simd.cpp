@@ -10,17 +10,32 @@ constexpr std::size_t block_vectors = block_rows / lanes;
 
 // tanh(s / 2) = (e^s - 1) / (e^s + 1) to within 3e-7, with a single division: e^s = 2^n e^r, where
 // |r| <= ln(2) / 2 and e^r is a minimax ratio of two quadratics.
-Floats activation(Floats sum) {
-  sum = xsimd::min(xsimd::max(sum, Floats(-20)), Floats(20));
+//
+// Each step waits for the one before, so several vectors take every step together.
+template <std::size_t Vectors>
+void activate(float* values) {
   const Floats rounder(0x1.8p23f);  // adding it leaves the nearest integer in the lowest bits
-  const Floats n = xsimd::fma(sum, Floats(1.44269504f), rounder);
-  const Floats r = xsimd::fnma(n - rounder, Floats(0.693147181f), sum);
-  const Floats even = xsimd::fma(r, r, Floats(12.0300839f)), slope(6.01500455f);
+  const Floats slope(6.01500455f);
   const auto bits = [](Floats value) { return xsimd::bitwise_cast<std::uint32_t>(value); };
-  const Floats above =
-      xsimd::bitwise_cast<float>(bits(xsimd::fma(r, slope, even)) + (bits(n) << 23));
-  const Floats below = xsimd::fnma(r, slope, even);
-  return (above - below) / (above + below);
+  const auto each = [](const auto& step) {
+    for (std::size_t v = 0; v < Vectors; ++v) step(v);
+  };
+  Floats r[Vectors], n[Vectors], above[Vectors], below[Vectors];
+  each([&](auto v) {
+    r[v] =
+        xsimd::min(xsimd::max(Floats::load_aligned(values + v * lanes), Floats(-20)), Floats(20));
+  });
+  each([&](auto v) { n[v] = xsimd::fma(r[v], Floats(1.44269504f), rounder); });
+  each([&](auto v) { r[v] = xsimd::fnma(n[v] - rounder, Floats(0.693147181f), r[v]); });
+  each([&](auto v) { below[v] = xsimd::fma(r[v], r[v], Floats(12.0300839f)); });
+  each([&](auto v) {
+    above[v] = xsimd::fma(r[v], slope, below[v]);
+    below[v] = xsimd::fnma(r[v], slope, below[v]);
+  });
+  each([&](auto v) { above[v] = xsimd::bitwise_cast<float>(bits(above[v]) + (bits(n[v]) << 23)); });
+  each([&](auto v) {
+    ((above[v] - below[v]) / (above[v] + below[v])).store_aligned(values + v * lanes);
+  });
 }
 
 // Sums of Neurons x Vectors, all held in registers. `take(neuron, vector, sums)` receives them.
@@ -73,9 +88,8 @@ void layer_calc(const float* weights, std::size_t inputs, std::size_t neurons, c
     sum_tiles<1, at_most(Vectors, 8), Vectors>(weights, inputs, block, done, store);
 
   for (std::size_t neuron = 0; neuron < neurons; ++neuron) {
-    for (std::size_t vector = 0; vector < Vectors; ++vector) {
-      float* values = outputs + neuron * block_rows + vector * lanes;
-      activation(Floats::load_aligned(values)).store_aligned(values);
+    for (std::size_t vector = 0; vector < Vectors; vector += wide) {
+      activate<wide>(outputs + neuron * block_rows + vector * lanes);
     }
   }
 }
