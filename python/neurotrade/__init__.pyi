@@ -1,3 +1,4 @@
+from . import nn as nn
 from . import optimize as optimize
 from .evaluate.walking import WalkForwardResult as WalkForwardResult
 from .evaluate.walking import walk_forward as walk_forward

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Shape = tuple[int, ...]
 
 
 class Buffer(ABC):
@@ -78,3 +79,7 @@ class Matrix(NamedTuple):
 
 def whole(memory: Buffer | Scratch | Total, cols: int, batched: bool = False) -> Matrix:
     return Matrix(memory, memory.size // cols, cols, cols, batched=batched)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple

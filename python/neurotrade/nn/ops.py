@@ -9,7 +9,7 @@ forward pass a sample's result depends neither on the batch's size nor on its pl
 from `Random` and the two learning modes of `Standardize`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, dataclass_transform
@@ -196,6 +196,10 @@ class Standardize(Op):
     mode: Statistics
     memory: int
 
+    def matrices(self) -> Iterator[tuple[Matrix, bool]]:
+        for matrix, written in super().matrices():
+            yield matrix, written and not (matrix is self.state and self.mode == Statistics.STORED)
+
 
 class LayerNorm(Op):
     """With v = scale * (x + residual), in each row: y = (v - mean v) / sqrt(var v + EPSILON)."""
@@ -375,10 +379,16 @@ class Update(Op):
     decay: float
 
 
-def share_scratch(ops: Sequence[Op]) -> dict[Scratch, Scratch]:
+def share_scratch(
+    ops: Sequence[Op], among: Container[object] | None = None
+) -> dict[Scratch, Scratch]:
     """For each scratch of `ops`, one of the same size whose memory it can use (or itself)."""
     used = [
-        dict.fromkeys(m.memory for m, _ in op.matrices() if isinstance(m.memory, Scratch))
+        dict.fromkeys(
+            m.memory
+            for m, _ in op.matrices()
+            if isinstance(m.memory, Scratch) and (among is None or m.memory in among)
+        )
         for op in ops
     ]
     last_use = {scratch: place for place, scratches in enumerate(used) for scratch in scratches}

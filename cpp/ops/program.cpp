@@ -1,0 +1,185 @@
+#include "ops/program.hpp"
+
+#include <algorithm>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#endif
+
+#include "runtime/aligned.hpp"
+#include "runtime/errors.hpp"
+#include "runtime/interrupt.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace nt::ops {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::size_t;
+
+// Decaying moments and softmax tails become subnormal, which costs an x86 CPU a hundred cycles.
+#if defined(__x86_64__) || defined(_M_X64)
+struct FlushSubnormals {
+  const unsigned saved = _mm_getcsr();
+  FlushSubnormals() { _mm_setcsr(saved | 0x8040); }
+  ~FlushSubnormals() { _mm_setcsr(saved); }
+};
+#else
+struct FlushSubnormals {};
+#endif
+
+struct Place {
+  size_t step, group, first_sample, samples;
+  float* local;
+};
+
+void run_calls(const std::vector<Call>& calls, const Place& place) {
+  Argument arguments[Call::max_arguments];
+  for (const Call& call : calls) {
+    std::copy(call.arguments.begin(), call.arguments.end(), arguments);
+    for (const auto& [index, operand] : call.operands) {
+      const size_t first_row = operand.batched ? place.first_sample * operand.rows : 0;
+      float* data =
+          operand.buffer ? operand.buffer->data() + first_row * operand.stride : place.local;
+      arguments[index].matrix = {
+          data + operand.offset + place.step * operand.per_step + place.group * operand.per_group,
+          operand.batched ? place.samples * operand.rows : operand.rows, operand.cols,
+          operand.stride, first_row};
+    }
+    call.kernel.run(arguments);
+  }
+}
+
+}  // namespace
+
+Call::Call(const std::string& name, const std::vector<Value>& values)
+    : kernel(dispatch([&](auto isa) { return find_kernel<isa()>(name); })),
+      arguments(values.size()) {
+  require(kernel.run && kernel.arguments == values.size(), "No kernel takes these arguments.");
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (const auto* number = std::get_if<double>(&values[i])) arguments[i].number = *number;
+    if (const auto* operand = std::get_if<Operand>(&values[i])) operands.emplace_back(i, *operand);
+  }
+}
+
+Program::Program(Phases setup, Phases step, std::vector<SharedBuffer> watched,
+                 std::vector<SharedBuffer> written)
+    : setup_(prepare(std::move(setup))),
+      step_(prepare(std::move(step))),
+      watched_(std::move(watched)),
+      written_(std::move(written)) {}
+
+std::vector<Program::Phase> Program::prepare(Phases phases) {
+  std::vector<Phase> prepared;
+  for (auto& jobs : phases) {
+    Phase& phase = prepared.emplace_back(Phase{std::move(jobs), {}});
+    for (size_t index = 0; index < phase.jobs.size(); ++index) {
+      const Job& job = phase.jobs[index];
+      require(job.groups >= 1 && job.groups <= job.shards && job.shards <= job.batch,
+              "A job has an empty shard or group.");
+      for (size_t group = 0; group < job.groups; ++group) phase.tasks.emplace_back(index, group);
+      for (const auto* calls : {&job.opening, &job.calls}) {
+        for (const Call& call : *calls) {
+          for (const auto& operand : call.operands) measure(job, operand.second);
+        }
+      }
+    }
+  }
+  return prepared;
+}
+
+// Holds the operand to its memory, which sets the threads' memory and the length of a run.
+void Program::measure(const Job& job, const Operand& operand) {
+  const size_t samples = operand.buffer ? job.batch : divide_up(job.batch, job.shards);
+  const size_t rows = operand.batched ? samples * operand.rows : operand.rows;
+  const size_t end = operand.offset + (job.groups - 1) * operand.per_group +
+                     (rows - 1) * operand.stride + operand.cols;
+  if (!operand.buffer) {
+    local_size_ = std::max(local_size_, end);
+    return;
+  }
+  require(rows > 0 && end <= operand.buffer->size(), "An operand lies outside its buffer.");
+  if (operand.per_step > 0) {
+    max_steps_ = std::min(max_steps_, (operand.buffer->size() - end) / operand.per_step + 1);
+  }
+}
+
+void Program::run(size_t steps) {
+  require(steps <= max_steps_, "The program's buffers hold fewer steps than that.");
+  interruptible_from_ = Clock::now() + std::chrono::milliseconds(500);
+  if (const auto version = watched_version(); version != seen_version_) {
+    run_phases(setup_, 0);
+    seen_version_ = version;
+  }
+  try {
+    for (size_t step = 0; step < steps; ++step) run_phases(step_, step);
+  } catch (...) {
+    announce_changes();
+    throw;
+  }
+  announce_changes();
+}
+
+void Program::announce_changes() {
+  for (const auto& buffer : written_) {
+    buffer->changed();
+    // The steps never write what the setup reads, though both may share a buffer.
+    seen_version_ += std::count(watched_.begin(), watched_.end(), buffer);
+  }
+}
+
+void Program::run_phases(const std::vector<Phase>& phases, size_t step) const {
+  for (const Phase& phase : phases) {
+    parallel_for(phase.tasks.size(), [&](size_t task) {
+      run_group(phase.jobs[phase.tasks[task].first], phase.tasks[task].second, step);
+    });
+  }
+}
+
+void Program::run_group(const Job& job, size_t group, size_t step) const {
+  thread_local std::unique_ptr<Buffer> local;
+  for (size_t first = group * job.shards / job.groups, shard = first;
+       shard < (group + 1) * job.shards / job.groups; ++shard) {
+    // A signal handler may run other programs, so this comes before the thread's memory is taken.
+    if (job.shards > 1 && Clock::now() > interruptible_from_) check_interrupt();
+    [[maybe_unused]] const FlushSubnormals flush;
+    const size_t begin = shard * job.batch / job.shards, end = (shard + 1) * job.batch / job.shards;
+    const Place place{step, group, begin, end - begin, grow(local, local_size_)};
+    if (shard == first && !job.opening.empty()) run_calls(job.opening, place);
+    run_calls(job.calls, place);
+  }
+}
+
+std::uint64_t Program::watched_version() const {
+  std::uint64_t sum = 0;
+  for (const auto& buffer : watched_) sum += buffer->version();
+  return sum;
+}
+
+Forward::Forward(std::shared_ptr<Program> program, SharedBuffer input, SharedBuffer output,
+                 SharedBuffer position, std::vector<SharedBuffer> states)
+    : program_(std::move(program)),
+      input_(std::move(input)),
+      output_(std::move(output)),
+      position_(std::move(position)),
+      states_(std::move(states)) {}
+
+void Forward::run() {
+  program_->run();
+  const Matrix positions{position_->data(), batch(), 1, 1};
+  for (size_t sample = 0; sample < batch(); ++sample) {
+    const std::uint32_t next = positions.integer(sample) + 1;
+    std::memcpy(positions[sample], &next, sizeof next);
+  }
+}
+
+void Forward::reset(size_t sample) {
+  require(sample < batch(), "There is no such sample in the batch.");
+  position_->data()[sample] = 0;  // the same bits as the integer
+  for (const auto& state : states_) {
+    const size_t size = state->size() / batch();
+    std::fill_n(state->data() + sample * size, size, 0.f);
+  }
+}
+
+}  // namespace nt::ops

@@ -1,0 +1,74 @@
+"""Arrays on their way in: checked, and kept on a device for batches to be gathered from."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotrade._core import ops as native
+from neurotrade.nn.device import Device
+from neurotrade.nn.memory import Buffer, Floats, Matrix, Shape
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError
+
+
+def as_floats(name: str, values: ArrayLike) -> Floats:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        with np.errstate(over="ignore"):
+            return np.asarray(values, np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}.") from error
+
+
+def finite(name: str, values: ArrayLike) -> Floats:
+    floats = as_floats(name, values)
+    place = native.first_non_finite(floats)
+    if place < floats.size:
+        row, *rest = map(int, np.unravel_index(place, floats.shape or (1,)))
+        column = f", column {rest[0] if len(rest) == 1 else tuple(rest)}" if rest else ""
+        raise InputError(
+            f"{name} has {floats.flat[place]} in row {row}{column}. Every value must be finite "
+            "and under 3e38 in size: drop such rows or fill them in."
+        )
+    return floats
+
+
+class Table:
+    """Samples that stay on the device while batches are drawn from them.
+
+    With `window=n`, sample i is rows i .. i + n - 1 of `values`, which are still stored only once.
+    The CPU reads a float32 array in place, so leave it unchanged while the table is in use.
+    """
+
+    def __init__(self, values: ArrayLike, window: int | None = None, name: str = "table") -> None:
+        self._values = finite(name, values)
+        if self._values.ndim == 0 or self._values.size == 0:
+            raise InputError(f"{name} has shape {self._values.shape}: it holds no samples.")
+        if self._values.ndim == 1:
+            self._values = self._values[:, None]
+        rows, *row_shape = self._values.shape
+        self.window = None if window is None else checks.whole_number("window", window, 1, rows)
+        self.shape: Shape = (self.window, *row_shape) if self.window else tuple(row_shape)
+        self._buffers: dict[Device, Buffer] = {}
+
+    def __len__(self) -> int:
+        return len(self._values) - (self.window or 1) + 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_buffers": {}}
+
+    @property
+    def samples(self) -> Floats:
+        """A view of shape (samples, *shape)."""
+        if not self.window:
+            return self._values
+        windows = np.lib.stride_tricks.sliding_window_view(self._values, self.window, axis=0)
+        return np.moveaxis(windows, -1, 1)
+
+    def matrix(self, device: Device) -> Matrix:
+        if device not in self._buffers:
+            self._buffers[device] = device.table(self._values)
+        return Matrix(self._buffers[device], len(self), math.prod(self.shape), self._values[0].size)

@@ -1,0 +1,204 @@
+"""The loop behind `Sequential.fit`: epochs, validation, early stopping and progress."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotrade.nn import functional
+from neurotrade.nn.data import Table
+from neurotrade.nn.graph import Graph
+from neurotrade.nn.layers import Softmax
+from neurotrade.nn.memory import Shape
+from neurotrade.nn.optimizers import Optimizer
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, unknown
+from neurotrade.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from neurotrade.nn.sequential import Sequential
+
+_LOSSES = {"mse": functional.mse, "cross_entropy": functional.cross_entropy}
+_EVALUATION_BATCH = 512
+_SLICE_SECONDS = 0.25  # between updates of the progress bar
+
+Rows = NDArray[np.int32]
+
+
+class Samples:
+    """Inputs, targets and weights that suit a network, and the graphs that go through them."""
+
+    def __init__(self, net: "Sequential", data: Sequence[Any], loss: str, label: str = "") -> None:
+        if loss not in _LOSSES:
+            raise unknown("loss", loss, _LOSSES)
+        self._net, self._loss = net, loss
+        x, y, weights = data
+        self._x = x if isinstance(x, Table) else Table(x, name=f"{label}x")
+        self._y = y if isinstance(y, Table) else Table(y, name=f"{label}y")
+        self._weights = None if weights is None else Table(weights, name=f"{label}weights")
+        for name, table in (("y", self._y), ("weights", self._weights)):
+            if table and len(table) != len(self):
+                raise InputError(
+                    f"{label}x has {len(self):,} samples, but {label}{name} has {len(table):,}."
+                )
+        self._match_target(net.output_shape(self._x.shape), label)
+        self._shares = None  # each sample's part in the mean loss
+        if self._weights:
+            values = self._weights.samples.reshape(len(self), -1)
+            if values.min() < 0 or values.max() == 0:
+                raise InputError(f"{label}weights must not be negative, nor all zero.")
+            self._shares = values.sum(axis=1, dtype=np.float64)
+        self._graphs: dict[tuple[int, Optimizer | None], Graph] = {}
+
+    def __len__(self) -> int:
+        return len(self._x)
+
+    def _match_target(self, output: Shape, label: str) -> None:
+        y, classes = self._y, output[-1]
+        one_per_row = y.shape in (output[:-1], (*output[:-1], 1))
+        if self._loss == "cross_entropy" and classes == 1:
+            raise InputError("cross_entropy needs an output for each class, so at least two.")
+        if self._loss == "cross_entropy" and one_per_row:
+            chosen = y.samples.reshape(len(y), *output[:-1], 1) == np.arange(classes)
+            if not chosen.any(axis=-1).all():
+                raise InputError(f"{label}y must hold class numbers from 0 to {classes - 1}.")
+            self._y = Table(chosen)
+        elif y.shape != output and not (classes == 1 and one_per_row):
+            last = self._net.layers[-1]
+            raise InputError(
+                f"Layer {len(self._net.layers) - 1} ({type(last).__name__}) gives each sample "
+                f"shape {output}, but those of {label}y have shape {y.shape}."
+            )
+
+    def graph(self, batch: int, optimizer: Optimizer | None = None) -> Graph:
+        """The step that trains on a batch, or without `optimizer` only measures its loss."""
+        if (batch, optimizer) not in self._graphs:
+            net = self._net
+            graph = Graph(batch, net.device_name, training=bool(optimizer), seed=net.seed)
+            weights = graph.rows("rows", self._weights) if self._weights else None
+            x = graph.rows("rows", self._x)
+            outputs = [x, *net.forward(x)]
+            fused = self._loss == "cross_entropy" and isinstance(net.layers[-1], Softmax)
+            y = outputs[-2 if fused else -1]
+            target = graph.rows("rows", self._y).reshape(*y.shape)
+            loss = _LOSSES[self._loss](y, target, weights) + graph.penalty / y.size
+            if optimizer:
+                graph.backward(loss, net)
+                graph.step(net, optimizer)
+            else:
+                graph.track("loss", loss)
+            self._graphs[batch, optimizer] = graph
+        return self._graphs[batch, optimizer]
+
+    def run(self, batches: Rows, optimizer: Optimizer | None = None) -> NDArray[np.float64]:
+        """For (steps, batch) sample numbers: their weighted loss, and their weight."""
+        losses = self.graph(batches.shape[1], optimizer).run(rows=batches)["loss"]
+        if self._shares is None:
+            return np.array([losses.sum(dtype=np.float64) * batches.shape[1], batches.size])
+        shares = self._shares[batches].sum(axis=1)
+        return np.array([(losses * shares).sum(), shares.sum()])
+
+    def evaluate(self) -> float:
+        rows = np.arange(len(self), dtype=np.int32)
+        total = np.sum([self.run(part) for part in _batches(rows, _EVALUATION_BATCH)], axis=0)
+        return float(total[0] / total[1])
+
+
+class Fit:
+    def __init__(
+        self,
+        net: "Sequential",
+        data: Sequence[Any],
+        validation: Sequence[Any] | None,
+        batch_size: int,
+        loss: str,
+        optimizer: Optimizer,
+    ) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise InputError(f"optimizer must be Adam(), AdamW() or SGD(), not {optimizer!r}.")
+        if validation is not None and not (
+            isinstance(validation, tuple | list) and len(validation) in (2, 3)
+        ):
+            raise InputError("validation must be (x, y) or (x, y, weights).")
+        self._net, self._optimizer = net, optimizer
+        self._batch = checks.whole_number("batch_size", batch_size, 1)
+        self._training = Samples(net, data, loss)
+        self._validation = None
+        if validation:
+            self._validation = Samples(net, (*validation, None)[:3], loss, "validation ")
+        self._epoch_steps = -(-len(self._training) // self._batch)
+        self._slice_steps = 16
+
+    def run(
+        self,
+        epochs: int,
+        patience: int | None,
+        shuffle: bool,
+        show: bool | None,
+        on_epoch: Callable[[], object],
+    ) -> None:
+        net, epochs = self._net, checks.whole_number("epochs", epochs)
+        if patience is not None:
+            patience = checks.whole_number("patience", patience, 1)
+            if not self._validation:
+                raise InputError("patience needs validation data to judge the epochs by.")
+        self._training.graph(min(self._batch, len(self._training)), self._optimizer)
+        net.optimizer = self._optimizer
+        lowest, best, waited = math.inf, None, 0
+        if patience and self._validation and net.history:  # earlier training may be the best
+            lowest, best = self._validation.evaluate(), net.snapshot()
+        with Progress("Training", epochs * self._epoch_steps, show) as progress:
+            for epoch in range(epochs):
+                row = {"epoch": len(net.history) + 1, "loss": self._epoch(shuffle, progress, epoch)}
+                net.history.append(row)
+                if self._validation:
+                    row["validation_loss"] = loss = self._validation.evaluate()
+                    waited += 1
+                    if patience and loss < lowest:
+                        lowest, best, waited = loss, net.snapshot(), 0
+                on_epoch()
+                if patience and waited >= patience:
+                    break
+        if best is not None:
+            net.restore(best)
+
+    def _epoch(self, shuffle: bool, progress: Progress, epoch: int) -> float:
+        net, count = self._net, len(self._training)
+        rows = np.arange(count, dtype=np.int32)
+        if shuffle:
+            np.random.default_rng([net.seed, 1, len(net.history)]).shuffle(rows)
+        resumed = net.unfinished[:2] == [count, self._batch]
+        skipped = min(net.unfinished[-1], self._epoch_steps - 1) if resumed else 0
+        net.moments(self._optimizer.moments)  # a new optimizer counts its steps from 0
+        origin, total = net.steps - skipped, np.zeros(2)
+        try:
+            for batches in _batches(rows[skipped * self._batch :], self._batch):
+                while len(batches):
+                    start, steps = time.perf_counter(), min(self._slice_steps, len(batches))
+                    total += self._training.run(batches[:steps], self._optimizer)
+                    batches = batches[steps:]
+                    seconds = time.perf_counter() - start + 1e-9
+                    self._slice_steps = math.ceil(steps * _SLICE_SECONDS / seconds)
+                    note = f"epoch {len(net.history) + 1}, loss {total[0] / (total[1] or 1):.4g}"
+                    progress.update(epoch * self._epoch_steps + net.steps - origin, note)
+        except KeyboardInterrupt:
+            done = net.steps - origin
+            net.unfinished = [count, self._batch, done]
+            if done == self._epoch_steps:
+                net.history.append({"epoch": len(net.history) + 1, "loss": math.nan})
+                net.unfinished = []
+            raise
+        net.unfinished = []
+        return float(total[0] / (total[1] or 1))
+
+
+def _batches(rows: Rows, size: int) -> Iterator[Rows]:
+    """The full batches as one (steps, size) array, then what is left over as another."""
+    full = len(rows) // size * size
+    if full:
+        yield rows[:full].reshape(-1, size)
+    if full < len(rows):
+        yield rows[None, full:]

@@ -1,0 +1,326 @@
+"""Layers. Shapes are those of one sample; the batch axis comes before them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+
+from neurotrade.nn import functional
+from neurotrade.nn.data import finite
+from neurotrade.nn.memory import Floats, Shape
+from neurotrade.nn.model import Initial, Parameter
+from neurotrade.nn.ops import Function, Statistics
+from neurotrade.nn.tensor import Tensor, concat, reshaped
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, unknown
+
+ACTIVATIONS = ("linear", "tanh", "sigmoid", "lrelu", "relu")
+Initials = dict[str, Initial]
+
+
+class Layer(ABC):
+    """A layer's public attributes are its settings. A `frozen` layer is not trained, keeps its
+    statistics, and behaves as it does in `predict`."""
+
+    kinds: ClassVar[dict[str, type["Layer"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Layer.kinds[cls.__name__] = cls
+
+    def __init__(self) -> None:
+        self.frozen = False
+        self._parameters: dict[str, Parameter] = {}
+        self._given: dict[str, Floats] = {}  # weights that wait for a network to be built
+        self._taken = False
+
+    @abstractmethod
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        """The output's shape and the weights for an input of `shape`."""
+
+    @abstractmethod
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        """Record the layer on x's tape."""
+
+    def settle(self, shape: Shape) -> None:  # noqa: B027
+        """Fix the settings that default to something about the first input."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if not k.startswith("_") and k != "frozen"}
+
+    @property
+    def weights(self) -> dict[str, Floats]:
+        """A copy of each array. A matrix is (inputs, outputs)."""
+        held = {name: parameter.read() for name, parameter in self._parameters.items()}
+        return held or {name: values.copy() for name, values in self._given.items()}
+
+    def copy(self, frozen: bool | None = None) -> Self:
+        """A layer for another network, with these settings, weights and statistics."""
+        twin = type(self)(**self.settings).starting_from(self.weights)
+        twin.frozen = self.frozen if frozen is None else frozen
+        return twin
+
+    def starting_from(self, weights: Mapping[str, ArrayLike]) -> Self:
+        """Use these arrays in place of random ones when the network is built."""
+        if self._parameters:
+            raise InputError(f"{self} is already built. Use its network's set_weights.")
+        self._given = {name: finite(name, values).copy() for name, values in weights.items()}
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return layer_from, (self.description(), self.weights)
+
+    def description(self) -> dict[str, Any]:
+        return {"kind": type(self).__name__, "frozen": bool(self.frozen), **self.settings}
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"{type(self).__name__}({settings})"
+
+    def _learning(self, x: Tensor) -> bool:
+        return x.tape.training and not self.frozen
+
+    def _dense(self, x: Tensor, prefix: str = "", activation: str = "linear") -> Tensor:
+        weight, bias = (self._parameters[prefix + name] for name in ("weight", "bias"))
+        return functional.dense(x, weight, bias, Function[activation.upper()])
+
+
+def layer_from(description: Mapping[str, Any], weights: Mapping[str, ArrayLike]) -> Layer:
+    settings = dict(description)
+    kind, frozen = settings.pop("kind"), settings.pop("frozen")
+    if kind not in Layer.kinds:
+        raise unknown("layer", kind, Layer.kinds)
+    layer = Layer.kinds[kind](**settings).starting_from(weights)
+    layer.frozen = bool(frozen)
+    return layer
+
+
+def activation_name(name: str | None) -> str:
+    known = "linear" if name is None else str(name).lower()
+    if known not in ACTIVATIONS:
+        raise unknown("activation", name, ACTIVATIONS)
+    return known
+
+
+def positive_count(name: str, value: object) -> int:
+    return checks.whole_number(name, value, 1, 2**31 - 1)
+
+
+def dropout_rate(value: object) -> float:
+    return checks.number("The dropout rate", value, 0, 0.999)
+
+
+def linear_map(inputs: int, outputs: int, spread: float, prefix: str = "") -> Initials:
+    shapes = {"weight": (inputs, outputs), "bias": (outputs,)}
+    return {prefix + name: Initial(shape, spread) for name, shape in shapes.items()}
+
+
+def _positions(size: int, window: int, step: int) -> int:
+    """Windows that reach every value; the last may be cut, but none is empty."""
+    return min(max(-(-(size - window) // step), 0) + 1, -(-size // step))
+
+
+class Dense(Layer):
+    """y = activation(x @ weight + bias) on the last axis, so a sequence is mapped token by token.
+
+    Weights start uniform in +-0.5 / sqrt(inputs + 1).
+    """
+
+    def __init__(self, size: int, activation: str | None = "linear") -> None:
+        super().__init__()
+        self.size, self.activation = positive_count("size", size), activation_name(activation)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        spread = 0.5 / math.sqrt(shape[-1] + 1)
+        return (*shape[:-1], self.size), linear_map(shape[-1], self.size, spread)
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return self._dense(x, activation=self.activation)
+
+
+class Conv(Layer):
+    """A dense layer on each `window` of the flattened input, `step` values apart.
+
+    The output is (positions, filters), and a last window that runs past the end is padded with
+    zeros. For k bars at a time of (bars, features): window = k * features, step = features.
+    """
+
+    def __init__(
+        self, filters: int, window: int, step: int = 1, activation: str | None = "linear"
+    ) -> None:
+        super().__init__()
+        self.filters = positive_count("filters", filters)
+        self.window, self.step = positive_count("window", window), positive_count("step", step)
+        self.activation = activation_name(activation)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        positions = _positions(math.prod(shape), self.window, self.step)
+        spread = 0.5 / math.sqrt(self.window + 1)
+        return (positions, self.filters), linear_map(self.window, self.filters, spread)
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        positions = _positions(x.size, self.window, self.step)
+        windows = functional.unfold(x, positions, self.window, self.step)
+        return self._dense(windows, activation=self.activation)
+
+
+class MaxPool(Layer):
+    """The largest value of each `window` of the flattened input. `step` defaults to `window`."""
+
+    def __init__(self, window: int, step: int | None = None) -> None:
+        super().__init__()
+        self.window = positive_count("window", window)
+        self.step = positive_count("step", window if step is None else step)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return (_positions(math.prod(shape), self.window, self.step),), {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return functional.max_pool(x, self.plan(x.shape)[0][0], self.window, self.step)
+
+
+class BatchNorm(Layer):
+    """y = gain * (x - mean) / sqrt(variance + 1e-5) + bias, for each place on the last axis.
+
+    In training, mode "running" moves the statistics row by row and uses them, which suits inputs;
+    mode "batch" uses those of the batch. `statistics` stores mean, variance and a count of rows,
+    averaged over about the last `memory` rows, for prediction and for a frozen layer.
+    """
+
+    def __init__(self, mode: str = "running", memory: int = 1000) -> None:
+        super().__init__()
+        if mode not in ("running", "batch"):
+            raise unknown("batch norm mode", mode, ("running", "batch"))
+        self.mode, self.memory = mode, checks.whole_number("memory", memory, 2, 2**24)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return shape, {
+            "gain": Initial(shape[-1:], centre=1.0),
+            "bias": Initial(shape[-1:]),
+            "statistics": Initial((3, shape[-1]), centre=[[0], [1], [0]], statistic=True),
+        }
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        mode = Statistics[self.mode.upper()] if self._learning(x) else Statistics.STORED
+        gain, bias, state = self._parameters.values()
+        return functional.batch_norm(x, gain, bias, state, mode, self.memory)
+
+
+class LayerNorm(Layer):
+    """(x - mean) / sqrt(variance + 1e-5) along the last axis, without gain or bias."""
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return shape, {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return functional.layer_norm(x)
+
+
+class Softmax(Layer):
+    """exp(x) / its sum, along the last axis."""
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return shape, {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return functional.softmax(x)
+
+
+class Dropout(Layer):
+    """In training, zeroes each value with chance `rate` and scales the rest by 1 / (1 - rate)."""
+
+    def __init__(self, rate: float = 0.1) -> None:
+        super().__init__()
+        self.rate = dropout_rate(rate)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return shape, {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return functional.dropout(x, self.rate) if self._learning(x) else x
+
+
+class Reshape(Layer):
+    """The same values in another shape. One length may be -1."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__()
+        self.shape = tuple(checks.whole_number("A length", n, -1) for n in shape)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return reshaped(shape, self.shape), {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return x.reshape(*self.shape)
+
+
+class Flatten(Layer):
+    """All values on one axis."""
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        return (math.prod(shape),), {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        return x.reshape(-1)
+
+
+class Embedding(Layer):
+    """Turns each step's inputs into one token per group: a linear map of its own, then layer norm.
+
+    (steps, sum(groups)) becomes (steps * len(groups), width). Weights start uniform in
+    +-0.5 / sqrt(sum(groups) + len(groups)).
+    """
+
+    def __init__(self, width: int, groups: Sequence[int] | None = None) -> None:
+        super().__init__()
+        self.width = positive_count("width", width)
+        self.groups = tuple(positive_count("A group's size", size) for size in groups or ())
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        groups = self.groups or shape[-1:]
+        if sum(groups) != shape[-1]:
+            raise InputError(f"it takes shape {(*shape[:-1], sum(groups))}, but gets {shape}.")
+        spread = 0.5 / math.sqrt(sum(groups) + len(groups))
+        initials: Initials = {}
+        for index, size in enumerate(groups):
+            initials |= linear_map(size, self.width, spread, f"{index}.")
+        return (*shape[:-2], math.prod(shape[-2:-1]) * len(groups), self.width), initials
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        tokens, start = [], 0
+        for index, size in enumerate(self.groups or x.shape[-1:]):
+            tokens.append(self._dense(x[..., start : start + size], f"{index}."))
+            start += size
+        joined = concat(tokens) if len(tokens) > 1 else tokens[0]
+        return functional.layer_norm(joined.reshape(*self.plan(x.shape)[0]))
+
+
+class VAE(Layer):
+    """Reads the last axis as [mean | log variance], and in training draws from that normal law.
+
+    Otherwise it gives the mean, unless `always_sample`. It adds `kl_weight` times the mean over
+    samples of KL = sum(mean^2 + variance - log variance - 1) / 2 to the graph's `penalty`.
+    """
+
+    def __init__(self, kl_weight: float = 0.01, always_sample: bool = False) -> None:
+        super().__init__()
+        self.kl_weight = checks.number("kl_weight", kl_weight, 0)
+        self.always_sample = bool(always_sample)
+
+    def plan(self, shape: Shape) -> tuple[Shape, Initials]:
+        if shape[-1] % 2:
+            even = (*shape[:-1], shape[-1] + 1)
+            raise InputError(f"it takes an even last axis, as in {even}, but gets {shape}.")
+        return (*shape[:-1], shape[-1] // 2), {}
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        mean, log_variance = x[..., : x.shape[-1] // 2], x[..., x.shape[-1] // 2 :]
+        deviation = (log_variance * 0.5).exp()
+        if not self.frozen:
+            twice = mean.square() + deviation.square() - log_variance - 1
+            x.tape.penalty += twice.mean() * (self.kl_weight * mean.size / 2)
+        if not (self._learning(x) or self.always_sample):
+            return mean
+        return mean + deviation * Tensor(x.tape, mean.shape, x.tape.noise(mean.shape, True))

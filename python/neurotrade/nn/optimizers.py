@@ -1,0 +1,96 @@
+"""Gradient optimizers. They hold settings only: their state is kept, and saved, with the model."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from neurotrade.nn.memory import Floats
+from neurotrade.runtime import checks
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """The rate rises linearly over the first `warmup` steps. Each network's gradient is scaled
+    down to a norm of `clip`, and then `l1 * sign(w) + l2 * w` is added to it."""
+
+    moments: ClassVar[int]
+
+    learning_rate: float = 3e-4
+    _: KW_ONLY
+    clip: float | None = None
+    warmup: int = 0
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if name == "warmup":
+                value = checks.whole_number(name, value)
+            elif name in ("momentum", "beta1", "beta2"):
+                value = checks.number(name, value, 0, 0.9999999)
+            elif name in ("l1", "l2", "weight_decay"):
+                value = checks.number(name, value, 0)
+            elif name != "clip" or value is not None:
+                value = checks.positive(name, value)
+            object.__setattr__(self, name, value)
+
+    def constants(self) -> dict[str, float]:
+        """The settings of `ops.Update`."""
+        unused = dict.fromkeys(("beta1", "beta2", "epsilon", "decay"), 0.0)
+        return {"clip": self.clip or 0.0, "l1": self.l1, "l2": self.l2, **unused}
+
+    def rates(self, done: int, count: int) -> Floats:
+        """(count, 3): `ops.Update.rates` for the steps after the first `done`."""
+        steps = np.arange(done + 1.0, done + count + 1)
+        constants = self.constants()
+        rates = np.empty((count, 3), np.float32)
+        with np.errstate(under="ignore", over="ignore"):
+            rates[:, 0] = self.learning_rate * np.minimum(steps / (self.warmup or 1), 1)
+            rates[:, 1] = 1 / (1 - constants["beta1"] ** steps)
+            rates[:, 2] = 1 / np.sqrt(1 - constants["beta2"] ** steps)
+        return rates
+
+    def settings(self) -> dict[str, Any]:
+        return {"kind": type(self).__name__, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class SGD(Optimizer):
+    """m = momentum * m + gradient; w -= learning_rate * m."""
+
+    moments = 1
+    momentum: float = 0.9
+
+    def constants(self) -> dict[str, float]:
+        return {**super().constants(), "beta1": self.momentum}
+
+
+@dataclass(frozen=True)
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015)."""
+
+    moments = 2
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    def constants(self) -> dict[str, float]:
+        own = {"beta1": self.beta1, "beta2": self.beta2, "epsilon": self.epsilon}
+        return {**super().constants(), **own}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdamW(Adam):
+    """Adam, with each step also shrinking the weights by learning_rate * weight_decay."""
+
+    weight_decay: float = 0.01
+
+    def constants(self) -> dict[str, float]:
+        return {**super().constants(), "decay": self.weight_decay}
+
+
+def optimizer_from(settings: Mapping[str, Any]) -> Optimizer:
+    kind, fields = settings["kind"], {k: v for k, v in settings.items() if k != "kind"}
+    return {"SGD": SGD, "Adam": Adam, "AdamW": AdamW}[kind](**fields)

@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture(params=["cpu", "opencl"])
+def device(request):
+    """Runs the test on both devices."""
+    if request.param == "opencl":
+        pytest.importorskip("neurotrade.nn.opencl")
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
