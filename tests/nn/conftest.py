@@ -5,8 +5,6 @@ import pytest
 @pytest.fixture(params=["cpu", "opencl"])
 def device(request):
     """Runs the test on both devices."""
-    if request.param == "opencl":
-        pytest.importorskip("neurotrade.nn.opencl")
     return request.param
 
 

@@ -231,8 +231,10 @@ class Graph(Tape):
             ):
                 first = weights._replace(memory=moments[0])
                 second = weights._replace(memory=moments[1]) if moments[1:] else None
-                operands = (weights, first, second, gradient, schedule, squares)
-                self.emit(ops.Update(*operands, **optimizer.constants()))
+                settings = optimizer.constants()
+                self.emit(
+                    ops.Update(weights, first, second, gradient, schedule, squares, **settings)
+                )
 
     def _checked(self, feeds: Mapping[str, ArrayLike]) -> tuple[dict[str, NDArray[Any]], int]:
         for name in feeds.keys() - self._feeds.keys():
