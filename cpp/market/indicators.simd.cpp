@@ -81,32 +81,32 @@ struct Stretch {
 // Takes `steps` bars from `first` on, and in each further lane those `stride` later. Returns a
 // number that is 0 in every lane whose inputs were finite.
 template <class Number, class Machine>
-Number advance(Machine& machine, const IndicatorJob& job, std::size_t first, std::size_t steps,
+Number advance(Machine& kept, const IndicatorJob job, std::size_t first, std::size_t steps,
                std::size_t stride, bool writing) {
-  constexpr std::size_t inputs = requires(Number x) { machine.update(x); }      ? 1
-                                 : requires(Number x) { machine.update(x, x); } ? 2
-                                                                                : 3;
+  Machine machine = std::move(kept);  // a local one can live in registers
   constexpr bool has_signal = requires { machine.signal(); };
   constexpr bool has_down = requires { machine.down(); };
+  constexpr bool takes_one = requires(Number x) { machine.update(x); };
+  constexpr std::size_t inputs = takes_one ? 1 : has_down ? 2 : 3;
   Number zero_if_finite = 0.0;
   for (std::size_t bar = first; bar < first + steps; bar += width<Number>) {
-    if ((bar - first) % steps_between_interrupt_checks == 0) check_interrupt();
     Tile<Number> in[inputs], main, second;
     for (std::size_t i = 0; i < inputs; ++i) load(in[i], job.inputs[i] + bar, stride);
-    Number zeros = 0.0;
+    Number sum = 0.0;
     for (std::size_t step = 0; step < width<Number>; ++step) {
-      for (std::size_t i = 0; i < inputs; ++i) zeros += in[i][step] - in[i][step];
+      for (std::size_t i = 0; i < inputs; ++i) sum += in[i][step];
       if constexpr (inputs == 1) main[step] = machine.update(in[0][step]);
       if constexpr (inputs == 2) main[step] = machine.update(in[0][step], in[1][step]);
       if constexpr (inputs == 3) main[step] = machine.update(in[0][step], in[1][step], in[2][step]);
       if constexpr (has_signal) second[step] = machine.signal();
       if constexpr (has_down) second[step] = machine.down();
     }
-    zero_if_finite += zeros;
+    zero_if_finite += sum - sum;
     if (!writing) continue;
     store(main, job.outputs[0] + bar, stride);
     if constexpr (has_signal || has_down) store(second, job.outputs[1] + bar, stride);
   }
+  kept = std::move(machine);
   return zero_if_finite;
 }
 
@@ -118,7 +118,12 @@ void fill(Machine machine, const IndicatorJob& job, std::size_t first, std::size
   for (std::size_t lane = 0; lane < width<Number>; ++lane) {
     LaneReader<Number>{lane, stretches[lane].entry}(machine);
   }
-  const Number zero_if_finite = advance<Number>(machine, job, first, length, length, true);
+  Number zero_if_finite = 0.0;
+  for (std::size_t done = 0; done < length; done += steps_between_interrupt_checks) {
+    check_interrupt();
+    const std::size_t steps = std::min(steps_between_interrupt_checks, length - done);
+    zero_if_finite += advance<Number>(machine, job, first + done, steps, length, true);
+  }
   for (std::size_t lane = 0; lane < width<Number>; ++lane) {
     LaneReader<Number>{lane, stretches[lane].exit}(machine);
     stretches[lane].finite = lane_of(zero_if_finite, lane) == 0;

@@ -352,7 +352,9 @@ class Bars:
 def _frozen(values: NDArray[Any]) -> NDArray[Any]:
     if not values.flags.writeable:
         return values
-    values.flags.writeable = False
+    for array in (values, values.base):
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
     return values.view()  # NumPy refuses to unlock a view of a locked array
 
 

@@ -33,7 +33,7 @@ _UNITS = {
 _TIMEFRAME_LETTERS = {"MN": MONTH, "W": WEEK, "D": DAY, "H": HOUR, "M": MINUTE, "S": 1}
 _DURATION = re.compile(r"([+-]?\d{1,12}(?:\.\d+)?) *([a-z]+)|([a-z]{1,2})(\d{1,6})")
 _TIME = re.compile(
-    r"(\d{4})(?:[-./](\d\d?)(?:[-./](\d\d?)"
+    r"(\d{4})(?:(?:[-./]|(?=\d{4}\b))(\d\d?)(?:(?:[-./]|(?<=\d{6}))(\d\d?)"
     r"(?:[T ]+(\d\d?)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)? *(Z|[+-]\d\d:?\d\d)?)?)?)?"
 )
 _EPOCH = dt.datetime(1970, 1, 1)

@@ -14,8 +14,10 @@ from neurotrade.market.reading.columns import Plan, role
 from neurotrade.market.reading.options import hint
 from neurotrade.market.validation import AMOUNTS, PRICES, Floats, Seconds, Where
 from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_BARS, MAX_FILE_BYTES
 
 _COUNTS = "time"  # no other column can have this name
+_LEAST_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -71,24 +73,32 @@ class Assembly:
         self.symbol = plan.symbol
         self.stamped: tuple[Seconds, bool] | None = None  # times that need no parsing; UTC?
         self._plan, self._where = plan, where
-        self._buffers: dict[str, bytearray] = {}  # these grow in place, unlike arrays
+        self._columns: dict[str, Floats] = {}  # with room for more rows
+        self._count = 0
         self._dates: list[pa.Array] = []
         self._clocks: list[pa.Array] = []
 
-    def add(self, part: Part) -> None:
+    def add(self, part: Part, progress: float) -> None:
+        """`progress` is the share of the source that the parts so far stand for."""
+        first, self._count = self._count, self._count + len(part.values["close"])
+        source.check_size(8 * self._count * len(part.values))
         for name, values in part.values.items():
-            self._buffers.setdefault(name, bytearray()).extend(values.data)
-        source.check_size(sum(map(len, self._buffers.values())))
+            held = self._columns.get(name, values[:0])
+            if len(held) < self._count:
+                most = min(MAX_BARS, MAX_FILE_BYTES // (8 * len(part.values)))
+                expected = min(self._count * (1.1 / progress - 0.1), most)
+                self._columns[name] = np.empty(max(self._count, int(expected)))
+                self._columns[name][:first] = held[:first]
+            self._columns[name][first : self._count] = values
         if part.dates is not None:
             self._dates.append(part.dates)
         if part.clocks is not None:
             self._clocks.append(part.clocks)
 
     def finish(self, date_order: str | None) -> Reading:
-        rows = _Rows(
-            {name: np.frombuffer(data) for name, data in self._buffers.items()}, self._where
-        )
-        self._buffers.clear()
+        filled = {name: values[: self._count] for name, values in self._columns.items()}
+        rows = _Rows(filled, self._where)
+        self._columns.clear()
         priced: NDArray[np.bool_] | None = None
         if np.isnan(rows.columns["close"]).any():
             priced = ~np.logical_and.reduce([np.isnan(rows.columns[name]) for name in PRICES])
@@ -103,6 +113,11 @@ class Assembly:
         if self._plan.guessed:
             _check_usual_order(rows.columns, newest_first=bool(seconds[0] > seconds[-1]))
         validation.check_values(rows.columns, rows.where)
+        if "spread" in rows.columns and 0 < rows.columns["spread"].max() < _LEAST_SPREAD:
+            raise InputError(
+                "The spread must be in points, but this one is so small that it must be a price "
+                f"difference. Convert it, or leave it out with {hint('columns', 'spread=-')}."
+            )
         outside = _outside_range(rows)
         outside_at = tuple(map(rows.where, outside[:10].tolist()))
 

@@ -1,7 +1,10 @@
 """Numbers as people write them: "7,051.6", "1,09271", "$12.50", "698.01K"."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from neurotrade.market.validation import Floats
 
 _MISSING = "|-|--|\\.|#n/a|n/a|na|<na>|nan|nat|none|null"
 _DECORATION = "^['=]|[\"$€£¥₹₽%]"
-_GROUP_MARKS = " '\u00a0\u202f\u2019"
+_GROUP_MARKS = " '\u2019"
 _SCALES = {"k": "e3", "m": "e6", "b": "e9"}
 
 
@@ -26,8 +29,10 @@ def _number_pattern(decimal: str) -> str:
 _NUMBERS = {decimal: re.compile(_number_pattern(decimal)) for decimal in ".,"}
 
 
+@lru_cache(maxsize=1_024)
 def decimal_marks(cell: str) -> str:
     """The decimal marks under which a cell is a number: both for "12" or "1,234", none for text."""
+    cell = unicodedata.normalize("NFKC", cell)
     bare = re.sub(_DECORATION, "", cell).replace("\u2212", "-").strip().lower()
     return "".join(mark for mark, number in _NUMBERS.items() if number.fullmatch(bare))
 
@@ -43,9 +48,20 @@ def is_numeric(column: Iterable[str]) -> bool:
     return 2 * numbers >= len(present)
 
 
+def tidy(texts: pa.Array) -> pa.Array:
+    """Trimmed and in lower case, with plain spaces and digits for no-break and full-width ones."""
+    return pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC")))
+
+
 def parse_numbers(texts: pa.Array, decimal: str) -> tuple[Floats, NDArray[np.bool_]]:
     """The values, NaN where there is none, and which cells were neither numbers nor missing."""
-    bare = pc.replace_substring_regex(pc.utf8_lower(texts), _DECORATION, "")
+    values = np.full(len(texts), np.nan)
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):  # most columns are plain, which is ten times quicker
+            filled = pc.binary_length(texts).cast(pa.bool_())
+            values[as_numpy(filled)] = as_numpy(texts.filter(filled).cast(pa.float64()))
+            return values, np.zeros(len(texts), bool)
+    bare = pc.replace_substring_regex(tidy(texts), _DECORATION, "")
     bare = pc.utf8_trim_whitespace(pc.replace_substring(bare, "\u2212", "-"))
     for word, digit in (("true", "1"), ("false", "0")):
         bare = pc.replace_substring(bare, word, digit)
@@ -54,7 +70,6 @@ def parse_numbers(texts: pa.Array, decimal: str) -> tuple[Floats, NDArray[np.boo
     plain = pc.replace_substring_regex(bare.filter(number), f"[^0-9ekmb{decimal}+-]", "")
     for written, meant in {",": ".", **_SCALES}.items():
         plain = pc.replace_substring(plain, written, meant)
-    values = np.full(len(texts), np.nan)
     values[as_numpy(number)] = as_numpy(plain.cast(pa.float64()))
     return values, unreadable
 

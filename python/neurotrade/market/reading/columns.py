@@ -16,7 +16,7 @@ Sample = Sequence[Sequence[str]]  # for each column, its first cells
 _NAMES = {
     "time": """unix unixtime unixtimestamp epoch opentime starttime datetime timestamp gmttime
         localtime date dtyyyymmdd tradedate tradingday time bartime tsevent ts dt t begin start
-        day hour datum zeit uhrzeit fecha hora data heure ora godzina czas tarih saat tanggal
+        hour datum zeit uhrzeit fecha hora data heure ora godzina czas tarih saat tanggal
         дата время 日期 时间 時間 交易日期 日付 時刻 日時 날짜 일자 시간""",
     "open": """open openprice opening openingprice bidopen openbid o bido mido midopen first
         eroffnung eroffnungskurs erster apertura abertura ouverture ouv otwarcie acilis
@@ -131,7 +131,8 @@ def plan(header: Sequence[str] | None, sample: Sample, choice: ColumnChoice | No
     named = [c for c in (chosen.get("date"), chosen.get("time")) if c is not None]
     timely = named if len(named) == 2 else list(dict.fromkeys(named + ranked.get("time", [])))
     time, clock = _time_columns(timely, kinds, sample, set(values.values()), written)
-    taken = {time, clock, *values.values(), *ranked.get("symbol", []), *timely}
+    taken = {time, clock, *values.values(), *ranked.get("symbol", [])}
+    taken |= {column for column in timely if _is_stamp(kinds[column], sample[column], 1e4)}
     for column, name in enumerate(names):
         wanted = column not in taken and not _SKIPPED.fullmatch(_key(name))
         if wanted and cells.is_numeric(sample[column]):
@@ -212,7 +213,8 @@ def _names_by_place(kinds: Sequence[str | None], sample: Sample) -> list[str]:
 
 def _is_stamp(kind: str | None, column: Sequence[str], least: float) -> bool:
     if kind == "count":
-        return any(cell.isdecimal() and float(cell) >= least for cell in column)
+        numbers = (cell for cell in column if re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d+)?", cell))
+        return any(float(cell) >= least for cell in numbers)
     return kind in ("date", "datetime")
 
 
@@ -224,29 +226,29 @@ def _time_columns(
     written: Sequence[str],
 ) -> tuple[int, int | None]:
     """The column of times or dates, and the one of clock times that goes with dates."""
-    unnamed = [c for c, kind in enumerate(kinds) if kind in ("date", "datetime") and c not in taken]
-    stamped = [c for c in timely if _is_stamp(kinds[c], sample[c], 1e8)]
-    if not (candidates := stamped or unnamed[:1] or list(timely)):
+    stamped = [column for column in timely if _is_stamp(kinds[column], sample[column], 1e4)]
+    unnamed = [
+        column
+        for column, kind in enumerate(kinds)
+        if column not in taken and kind in ("date", "datetime") and len(max(sample[column])) > 6
+    ]
+    if not (candidates := stamped or unnamed or list(timely)):
         raise InputError(
             f"Found no column of dates or times among: {_listed(written)}. "
             f"Name it with {hint('columns', 'time=NAME')}."
         )
     time = candidates[0]
+    timed = any(re.search(r"[1-9]\d?:\d|:\d?[1-9]", cell) for cell in sample[time])
+    if timed or (kinds[time] == "count" and _is_stamp("count", sample[time], 1e8)):
+        return time, None
     others = [column for column in timely if column != time]
-    if kinds[time] != "date" and not all(":" not in c or "00:00" in c for c in sample[time]):
-        return time, None
     for column in others:
-        if (
-            kinds[time] == "date"
-            and _is_stamp(kinds[column], sample[column], 1e8)
-            and (kinds[column] != "date")
-        ):
+        if kinds[column] != "date" and _is_stamp(kinds[column], sample[column], 1e8):
             return column, None  # the full time beside the date alone
-    digits = [c for c in others if all(re.fullmatch(r"\d{0,6}", cell) for cell in sample[c])]
-    clocks = [c for c, kind in enumerate(kinds) if kind == "clock"]
-    if _is_stamp("count", sample[time], 1e8):
-        return time, None
-    return time, next(iter([c for c in others if c in clocks] + clocks + digits), None)
+    clocks = [c for c in (*others, time + 1) if c < len(kinds) and kinds[c] == "clock"]
+    if time + 1 in others and all(re.fullmatch(r"\d{0,6}", cell) for cell in sample[time + 1]):
+        clocks.append(time + 1)
+    return time, next(iter(clocks), None)
 
 
 def _missing_prices(missing: Sequence[str], written: Sequence[str]) -> InputError:
@@ -256,10 +258,11 @@ def _missing_prices(missing: Sequence[str], written: Sequence[str]) -> InputErro
             "Export bars, with open, high, low and close (in MetaTrader: Symbols, Bars, Export)."
         )
     example = hint("columns", ",".join(f"{name}=NAME" for name in missing))
+    garbled = f" If the names look garbled, give the encoding, such as {hint('encoding', 'gbk')}."
     return InputError(
         f"Found no column for the {', '.join(missing)} among: {_listed(written)}. Bars need open, "
         f"high, low and close. Name the missing ones with {example}, or all columns in order with "
-        f"{_LIST_HINT}."
+        f"{_LIST_HINT}.{'' if ''.join(written).isascii() else garbled}"
     )
 
 

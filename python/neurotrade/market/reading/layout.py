@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from neurotrade.market.reading import cells, columns, stamps
 from neurotrade.market.reading.options import hint
@@ -13,6 +14,7 @@ from neurotrade.runtime.errors import InputError
 SAMPLE_ROWS = 24
 MAX_COLUMNS = 1_000
 _LINES_ABOVE = 100  # titles, notes and headers
+_LONGEST_CELL = 200
 _DELIMITERS = "\t;,| "
 
 
@@ -44,16 +46,19 @@ def find_layout(text: str) -> Layout:
     if "\0" in filled[0] or filled[0].lstrip().startswith(("{", "[{", "[[", "<?", "<!", "<html")):
         raise InputError("This is not a CSV or Parquet file. Export the bars as CSV.")
     probes = filled[len(filled) // 2 :][:3] + filled[-2:]
-    delimiter = max(_DELIMITERS, key=lambda d: sum(_values(_cells(line, d)) for line in probes))
+    found = {d: [_values(_cells(line, d)) for line in probes] for d in _DELIMITERS}
+    # Spaces are the last resort, because they also occur inside times and numbers.
+    delimiter = max(found, key=lambda d: (d != " " and max(found[d]) >= 4, sum(found[d])))
     rows = [_cells(line, delimiter) for line in lines]
 
     # Above the first row of values, the header is the row that names the most kinds of column.
     top, named, first = None, 1, len(rows)
     for number, row in enumerate(rows):
-        if _values(row) >= 4:
+        count = len({columns.role(cell)[0] for cell in row} - {""})
+        if count < 4 and _has_values(row, 4):
             first = number
             break
-        if (count := len({columns.role(cell)[0] for cell in row} - {""})) > named:
+        if count > named:
             top, named = number, count
     if top is None:  # unknown names are still names: they forbid a guess by position
         if first == len(rows):
@@ -64,14 +69,7 @@ def find_layout(text: str) -> Layout:
         above = [number for number in range(first) if sum(map(bool, rows[number])) >= 4]
         top = above[-1] if above else None
     symbol = None
-    if top is None:
-        while (
-            first
-            and any(stamps.kind(cell) for cell in rows[first - 1][1:3])
-            and (len(rows[first - 1]) == len(rows[first]))
-        ):
-            first -= 1  # a damaged first bar is no title
-    else:
+    if top is not None:
         for row in filter(None, rows[max(top - 1, 0) : first]):
             if columns.role(row[0])[0] == "symbol" and len(set(row[1:])) == 1:
                 symbol = row[1]
@@ -79,14 +77,14 @@ def find_layout(text: str) -> Layout:
         while first < len(rows) and _is_subheader(rows[first]):
             first += 1
 
-    body = [row for row in rows[first:] if _values(row) >= 2][:SAMPLE_ROWS]
+    body = list(islice((row for row in rows[first:] if _has_values(row, 2)), SAMPLE_ROWS))
     if not body:
         raise InputError("The file has a header but no bars: it is empty below that.")
     width = Counter(map(len, body)).most_common(1)[0][0]
     header = None if top is None else _fit_header(rows[top], body, width)
     width = width if header is None else len(header)
     if width > MAX_COLUMNS:
-        raise InputError(f"The file has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise InputError(f"The file has more than {MAX_COLUMNS:,} columns, which is the limit.")
     sample = [[row[column] for row in body if column < len(row)] for column in range(width)]
     return Layout(delimiter, header, first + 1, sample, symbol)
 
@@ -108,13 +106,18 @@ def find_decimal_mark(prices: Sequence[str], others: Sequence[str], delimiter: s
 
 def _cells(line: str, delimiter: str) -> list[str]:
     try:
-        return split_line(line, delimiter)[: MAX_COLUMNS + 1]
+        row = split_line(line, delimiter)
     except csv.Error:
-        return split_line(line.replace('"', ""), delimiter)[: MAX_COLUMNS + 1]
+        row = split_line(line.replace('"', ""), delimiter)
+    return [cell[:_LONGEST_CELL] for cell in row[: MAX_COLUMNS + 1]]
 
 
 def _values(row: Sequence[str]) -> int:
     return sum(stamps.kind(cell) is not None for cell in row[:40])
+
+
+def _has_values(row: Sequence[str], least: int) -> bool:
+    return len(list(islice(filter(None, map(stamps.kind, row)), least))) == least
 
 
 def _is_subheader(row: Sequence[str]) -> bool:

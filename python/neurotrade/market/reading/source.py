@@ -1,6 +1,7 @@
 """A text file, packed or not, as UTF-8 in blocks of whole lines, within the limits."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -13,11 +14,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from neurotrade.market.reading.options import hint
 from neurotrade.market.validation import check_count
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.limits import MAX_FILE_BYTES
 
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 2**20
 SAMPLE_BYTES = 2**15
 _SPARE_LINES = 100  # for titles, headers and footers
 _MEASURE_AFTER_BYTES = 2**27
@@ -64,7 +66,7 @@ def _blocks(path: Path, encoding: str | None) -> Iterator[Block]:
             text, rest = b"".join((rest, memoryview(piece)[:end])), piece[end:]
             lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
             check_count(line + lines - _SPARE_LINES)
-            yield Block(text, line, lines, raw.tell() / on_disk)
+            yield Block(text, line, lines, min(raw.tell() / on_disk, 1))
             line += lines
     if rest:
         yield Block(rest, line, 1, 1.0)
@@ -73,12 +75,19 @@ def _blocks(path: Path, encoding: str | None) -> Iterator[Block]:
 def _utf8_pieces(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
     head = file.read(SAMPLE_BYTES)
     file.seek(0)
-    if encoding is None and head.isascii() and b"\0" not in head and b"\n" in head:
-        yield from iter(lambda: file.read(BLOCK_BYTES), b"")  # nearly every file: nothing to do
+    if encoding is None and _is_plain(head):
+        file.read(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
+        yield from iter(lambda: file.read(BLOCK_BYTES), b"")
         return
     with io.TextIOWrapper(file, encoding or _detect_encoding(head), "replace") as text:
         while piece := text.read(BLOCK_BYTES):
             yield piece.replace("\ufeff", "").encode(errors="replace")
+
+
+def _is_plain(head: bytes) -> bool:
+    """Whether a file is UTF-8 with newlines already, as nearly all are."""
+    text = head.decode(errors="replace")[:-1]
+    return "\n" in text and "\0" not in text and "\ufffd" not in text
 
 
 def _detect_encoding(head: bytes) -> str:
@@ -88,9 +97,11 @@ def _detect_encoding(head: bytes) -> str:
         raise InputError(_WORKBOOK)
     if len(head) == SAMPLE_BYTES and b"\n" in head:  # end on a whole character, even in UTF-32
         head = head[: head.rfind(b"\n") // 4 * 4 + 4]
-    # A table of digits is far from prose, so the usual bar for "looks like text" is too high.
-    if (best := charset_normalizer.from_bytes(head, threshold=1.0).best()) is None:
-        raise InputError("This is not a text or Parquet file. Export the bars as CSV.")
+    if (best := charset_normalizer.from_bytes(head).best()) is None:
+        raise InputError(
+            "This does not look like a text or Parquet file. Export the bars as CSV, or name the "
+            f"file's encoding, such as {hint('encoding', 'cp1252')}."
+        )
     return best.encoding
 
 

@@ -1,8 +1,10 @@
 """Time columns. A history has few distinct dates and clock times, so only those are parsed."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from neurotrade.market.reading.cells import as_numpy, decimal_marks, quote
+from neurotrade.market.reading.cells import as_numpy, decimal_marks, quote, tidy
 from neurotrade.market.reading.options import DATE_ORDERS, hint
 from neurotrade.market.times import DAY, HOUR, LATEST, MINUTE
 from neurotrade.market.validation import Floats, Seconds, Where
@@ -44,9 +46,10 @@ def _cut(text: str) -> tuple[str, str]:
     return match["date"], match["clock"]
 
 
+@lru_cache(maxsize=1_024)
 def kind(cell: str) -> str | None:
     """What a cell could be: "date", "datetime", "clock", or "count" (of seconds or days)."""
-    text = cell.strip().lower()
+    text = unicodedata.normalize("NFKC", cell).strip().lower()
     if not text or len(text) > 64:
         return None
     date, clock = _cut(text)
@@ -77,8 +80,8 @@ def split(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
                 pa.DictionaryArray.from_arrays(parts[0].indices, dates, safe=False),
                 pa.DictionaryArray.from_arrays(parts[1].indices, clocks, safe=False),
             )
-    tidy = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
-    digits, general = (pc.extract_regex(tidy, f"(?s)^{cut}$") for cut in _CUTS)
+    texts = tidy(texts)
+    digits, general = (pc.extract_regex(texts, f"(?s)^{cut}$") for cut in _CUTS)
     found = pc.coalesce(digits, general)
     return found.field("date").dictionary_encode(), found.field("clock").dictionary_encode()
 
@@ -112,9 +115,6 @@ class Spellings:
         row = int(chosen[self.rows].argmax())
         return self.where(row), quote(self.texts[int(self.rows[row])].as_py().strip())
 
-    def tidy(self) -> pa.Array:
-        return pc.utf8_lower(pc.utf8_trim_whitespace(self.texts))
-
 
 class _Groups:
     """The named groups of a pattern in each of some texts."""
@@ -140,7 +140,7 @@ class _Groups:
 
 def parse_dates(dates: Spellings, order: str | None) -> Seconds:
     """Midnight of each row's date. One order of day, month and year holds for the whole file."""
-    texts = pc.replace_substring_regex(dates.tidy(), f"^{_COMPACT_DATE}$", r"\1-\2-\3")
+    texts = pc.replace_substring_regex(tidy(dates.texts), f"^{_COMPACT_DATE}$", r"\1-\2-\3")
     groups = _Groups(texts, _DATE)
     fields = [groups.numbers(name) for name in "abc"]
     lengths = [groups.lengths(name) for name in "abc"]
@@ -173,7 +173,7 @@ def parse_dates(dates: Spellings, order: str | None) -> Seconds:
             if other
             else "Correct or remove that bar."
         )
-        raise InputError(f"The date of {place}, {text}, is no date in the order {best}. {remedy}")
+        raise InputError(f"The date of {place}, {text}, is no date (read as {best}). {remedy}")
     # Taking the day for a two-digit year would spread neighbouring days over many years.
     fitting = [name for name in fitting if years[name] == min(map(years.__getitem__, fitting))]
     if (unsettled := days[fitting[0]] != days[fitting[-1]]).any():
@@ -184,12 +184,12 @@ def parse_dates(dates: Spellings, order: str | None) -> Seconds:
             f"Nothing tells the order of day, month and year in dates such as {text} ({place}). "
             f"Say {choices}."
         )
-    return (days[fitting[0]] * DAY).take(dates.rows)
+    return (days[fitting[0]] * DAY)[dates.rows]
 
 
 def parse_clocks(clocks: Spellings, own_column: bool) -> tuple[Seconds, bool]:
     """Each row's seconds after midnight, and whether they are UTC because the texts say so."""
-    texts = pc.utf8_ltrim(clocks.tidy(), " t_")
+    texts = pc.utf8_ltrim(tidy(clocks.texts), " t_")
     lengths = as_numpy(pc.binary_length(texts))
     if _all_match(texts, r"\d*") and lengths.max() > 2:  # spreadsheets drop the leading zeros
         texts = pc.ascii_lpad(texts, 6 if lengths.max() > 4 else 4, "0")
@@ -218,7 +218,7 @@ def parse_clocks(clocks: Spellings, own_column: bool) -> tuple[Seconds, bool]:
         )
     ahead = groups.numbers("ahead") * HOUR + groups.numbers("and_minutes") * MINUTE
     seconds -= np.where(groups.are("sign", "-"), -ahead, ahead)
-    return seconds.take(clocks.rows), bool(zoned.any())
+    return seconds[clocks.rows], bool(zoned.any())
 
 
 def parse_counts(counts: Floats, where: Where) -> tuple[Seconds, bool]:

@@ -1,6 +1,7 @@
 """Tables whose columns have types already: Parquet files and DataFrames."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,17 +87,29 @@ def _read_table(
     if typed_time:
         moments = table[plan.time].to_numpy().astype("M8[s]").view(np.int64)
         assembly.stamped = moments, getattr(stamp, "tz", None) is not None or plan.utc
+    wanted = ({plan.time, plan.clock} - {plan.time if typed_time else None}) | numeric
     for first in range(0, len(table[0]), _PART_ROWS):
         rows = {
-            column: piece.cast(pa.float64(), safe=False).combine_chunks()
-            if column in numeric and _is_numeric(piece)
-            else _as_text(piece)
-            for column in {plan.time, plan.clock, *numeric}
-            if column is not None and not (typed_time and column == plan.time)
-            for piece in [table[column][first : first + _PART_ROWS]]
+            column: _plain(table[column][first : first + _PART_ROWS], column in numeric)
+            for column in wanted
+            if column is not None
         }
-        assembly.add(read_part(rows, plan, decimal, lambda row: f"row {first + row}"))  # noqa: B023
+        part = read_part(rows, plan, decimal, partial(_name_row, first))
+        assembly.add(part, min(1, (first + _PART_ROWS) / len(table[0])))
     return assembly
+
+
+def _plain(column: pa.ChunkedArray, numeric: bool) -> pa.Array:
+    """As float64 if it is meant to hold numbers and does, else as text."""
+    if not (numeric and _is_numeric(column)):
+        return _as_text(column)
+    if column.type == pa.float32() or pa.types.is_decimal(column.type):
+        column = column.cast(pa.string())  # so that 1.1 stays 1.1, and not 1.10000002
+    return column.cast(pa.float64(), safe=False).combine_chunks()
+
+
+def _name_row(first: int, row: int) -> str:
+    return f"row {first + row}"
 
 
 def _is_numeric(column: pa.ChunkedArray) -> bool:

@@ -23,6 +23,11 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
 
 _MOST_THREADS = 8  # more would wait for the one that reads the file
+_ONE_CELL = re.compile(r'"[^"]*"\r?')
+_NOTE = re.compile(
+    r'^\s*"?(#(?![A-Z/0]+[!?]|N/A|#)|//|(grand )?total\b|sum\b|average\b)',
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def read_text(path: Path, options: Options) -> Assembly:
@@ -36,7 +41,7 @@ def read_text(path: Path, options: Options) -> Assembly:
         assembly.symbol = assembly.symbol or parser.layout.symbol
         with Progress("Reading", 100) as progress:
             for block, part in _parsed(parser, itertools.chain(opening, blocks)):
-                assembly.add(part)
+                assembly.add(part, block.progress)
                 progress.update(round(100 * block.progress))
     return assembly
 
@@ -58,13 +63,16 @@ class _Parser:
     """Turns a block into columns with one row for each of its lines, empty ones included."""
 
     def __init__(self, head: str, options: Options) -> None:
-        self.layout = layout = find_layout(head)
+        # A spreadsheet that did not know the separator saves each line as one quoted cell.
+        self._wrapped = all(map(_ONE_CELL.fullmatch, head.split("\n", 9)[:-1] or [head]))
+        self.layout = layout = find_layout(head.replace('"', "") if self._wrapped else head)
         self.plan = plan = columns.plan(layout.header, layout.sample, options.columns)
         self._decimal = options.decimal or find_decimal_mark(
             [cell for name in PRICES for cell in layout.sample[plan.values[name]]],
             [cell for column in plan.values.values() for cell in layout.sample[column]],
             layout.delimiter,
         )
+        self._has_notes = not _NOTE.match(layout.sample[0][len(layout.sample[0]) // 2])  # "#AAPL"
         plain = re.compile(rf"[+-]?\d*[{self._decimal}]?\d*(e[+-]?\d+)?|nan|null", re.IGNORECASE)
         numeric = [*plan.values.values(), *([plan.time] if plan.time_kind == "count" else [])]
         self._types = {str(plan.time): pa.string()} | {
@@ -85,6 +93,8 @@ class _Parser:
         return Block(text, self.layout.first_line, block.lines - above, block.progress)
 
     def parse(self, block: Block) -> Part:
+        if self._wrapped:
+            block = block._replace(text=block.text.replace(b'"', b""))
         table = self._parse_regular(block) or self._parse_line_by_line(block)
         return read_part(
             table, self.plan, self._decimal, lambda row: f"line {block.first_line + row}"
@@ -92,6 +102,8 @@ class _Parser:
 
     def _parse_regular(self, block: Block) -> dict[int, pa.Array] | None:
         """None unless every line is like the sample."""
+        if self._has_notes and _NOTE.search(block.text[-1_000:].decode(errors="replace")):
+            return None
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(block.text),
@@ -134,7 +146,7 @@ class _Parser:
     def _row(self, line: str, number: int, ended: bool) -> list[str]:
         width = len(self.plan.names)
         blank = [""] * width
-        if not line.strip() or line.lstrip().startswith(("#", "//")):
+        if not line.strip() or (self._has_notes and _NOTE.match(line)):
             return blank
         try:
             row = split_line(line, self.layout.delimiter)
@@ -154,7 +166,7 @@ class _Parser:
         needed = max(self.plan.time, *(self.plan.values[name] for name in PRICES)) + 1
         if len(row) < (needed if ended else width):
             if len(row) <= 2 and not row[0][:1].isdigit() and self.plan.time == 0:
-                return blank  # such as "Total,30"
+                return blank  # such as "Bars,30"
             raise InputError(
                 f"Line {number} is incomplete: it has {len(row)} of {width} fields. "
                 "If the file was cut off, export it again; or remove that line."

@@ -1,0 +1,360 @@
+"""The reader on made-up files: the same bars spelled in many ways, and damaged in many ways."""
+
+import bz2
+import gzip
+import lzma
+import re
+import subprocess
+import sys
+import tracemalloc
+import warnings
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import neurotrade as nt
+from neurotrade.market import validation
+from neurotrade.market.reading import source
+from neurotrade.market.reading.tickers import symbol_in_file_name
+
+BARS = nt.synthetic.random_walk(
+    40, timeframe="H4", start="2024-03-08", digits=2, price=2345, symbol=None
+)
+HEADER = "Date,Open,High,Low,Close,Volume"
+
+
+def lines(time="%Y-%m-%d %H:%M:%S", number=str, delimiter=",", header=HEADER, bars=BARS):
+    spell = time if callable(time) else lambda moment: moment.strftime(time)
+    rows = [[spell(pd.Timestamp(bar.time)), *map(number, bar[1:])] for bar in bars]
+    return [delimiter.join(row) for row in ([header.split(",")] if header else []) + rows]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        text = "\n".join(content) + "\n" if isinstance(content, list) else content
+        (tmp_path / "bars").write_bytes(text.encode() if isinstance(text, str) else text)
+        return nt.read_bars(tmp_path / "bars", **options)
+
+    return read
+
+
+def assert_same(bars, expected=BARS):
+    for name in ("time", "open", "high", "low", "close", "volume"):
+        assert_array_equal(getattr(bars, name), getattr(expected, name), err_msg=name)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "%Y.%m.%d %H:%M",
+        "%Y/%m/%dT%H:%M:%S.000Z",
+        "%d.%m.%Y %H.%M",
+        "%d/%m/%Y %H:%M",
+        "%d-%m-%y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%m/%d/%y %I:%M\u202f%p",
+        "%d-%b-%y %H:%M",
+        '"%a, %B %d, %Y %H:%M"',
+        "%Y年%m月%d日 %H:%M",
+        "%Y%m%d %H%M%S",
+        "%Y%m%d%H%M",
+        "%Y%m%d%H%M%S",
+        "%Y%m%d  %H:%M:%S US/Eastern",
+        lambda t: f"{t.month}/{t.day}/{t.year}" + (f" {t.hour}:00" if t.hour else ""),
+        lambda t: t.tz_localize("UTC").tz_convert("America/St_Johns").isoformat(),
+        lambda t: str(t.timestamp()),
+        lambda t: str(t.value),
+        lambda t: str(t.value // (10**6 if t.day < 12 else 10**3)),
+        lambda t: f"{t.timestamp() / 86_400 + 25_569:.5f}",
+    ],
+)
+@pytest.mark.parametrize("header", [HEADER, None])
+def test_times_as_people_write_them(read, time, header):
+    assert_same(read(lines(time, header=header)))
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["%y%m%d,%H%M%S", "%Y%m%d,%H%M", "%d/%m/%Y,%I:%M %p", "%Y-%m-%d 00:00:00,%H:%M", "%Y-%m-%d,%H"],
+)
+def test_the_clock_in_a_column_of_its_own(read, time):
+    assert_same(read(lines(time, header="date,time,o,h,l,c,v")))
+    stripped = [re.sub(r",0+(\d)", r",\1", line) for line in lines(time, header=None)]
+    assert_same(read(["date,time,o,h,l,c,v", *stripped]))
+
+
+@pytest.mark.parametrize(
+    ("number", "delimiter"),
+    [
+        ('"{:,.2f}"'.format, ","),
+        ("${:,.2f}".format, "\t"),
+        (lambda x: f"{x:_.2f}".replace(".", ",").replace("_", "."), ";"),
+        (lambda x: f"{x:_.2f}".replace(".", ",").replace("_", "\u00a0"), "\t"),
+        (lambda x: f"{x:_.2f}".replace("_", "'"), "|"),
+        (lambda x: f'"{x}"'.replace(".", ","), ","),
+        ("{:.8E}".format, ", "),
+        ("{:>12}".format, " "),
+    ],
+)
+def test_numbers_and_separators_as_people_write_them(read, number, delimiter):
+    assert_same(read(lines(number=number, delimiter=delimiter)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: ["sep=,", "Gold, 4 hours", "Exported,2024-05-01,40", "", *rows],
+        lambda rows: [rows[0], "UTC,USD,USD,USD,USD,ticks", *rows[1:]],
+        lambda rows: [*rows[:9], "", "   ", ",,,,,", "# a note", *rows[9:], "Source: my broker"],
+        lambda rows: [*rows, "Total,1,2,3,4,5"],
+        lambda rows: [*rows[:25], rows[0], *rows[20:]],
+        lambda rows: [*rows, "2024-04-01 00:00:00,null,null,null,null,null"],
+        lambda rows: [rows[0], *(row + "," for row in rows[1:])],
+        lambda rows: [rows[0], *(f"{n},{row}" for n, row in enumerate(rows[1:]))],
+        lambda rows: [rows[0], *reversed(rows[1:])],
+        lambda rows: [",".join(reversed(row.split(","))) for row in rows],
+        lambda rows: ["Symbol," + rows[0], *("#GOLD," + row for row in rows[1:])],
+        lambda rows: [f'"{row}"' for row in rows],
+        lambda rows: "\r".join(rows),
+        lambda rows: "\r\r\n".join(rows),
+        lambda rows: "\n".join(rows).encode("utf-16"),
+        lambda rows: "\n".join(rows).encode("utf-16-le"),
+        lambda rows: "\n".join(["Datum,Eröffnung,Hoch,Tief,Schluss,Volumen", *rows[1:]]).encode(
+            "cp1252"
+        ),
+        lambda rows: gzip.compress("\n".join(rows).encode()),
+        lambda rows: bz2.compress("\n".join(rows).encode()),
+        lambda rows: lzma.compress("\n".join(rows).encode()),
+    ],
+)
+@pytest.mark.parametrize("block_bytes", [200, 2**20])
+def test_files_as_people_save_them(read, change, block_bytes, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
+    assert_same(read(change(lines())))
+
+
+def test_an_archive_gives_its_one_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("status.txt", "no gaps")
+        archive.writestr("bars.csv", "\n".join(lines()))
+    assert_same(nt.read_bars(tmp_path / "a.zip"))
+
+
+def test_parquet_and_frames(tmp_path):
+    bars = BARS.assign(hour=BARS.seconds // 3600 % 24, rsi=nt.indicators.rsi(BARS))
+    frame = bars.to_frame()
+    frame.to_parquet(tmp_path / "XAUUSD.parquet")
+    stored = nt.read_bars(tmp_path / "XAUUSD.parquet")
+    assert_same(stored)
+    assert (stored.symbol, list(stored.extra)) == ("XAUUSD", ["hour", "rsi"])
+    assert_array_equal(stored.extra["rsi"], bars.extra["rsi"])
+    zoned = frame.tz_localize("UTC").tz_convert("Asia/Tokyo")
+    yahoo = pd.concat({"GC=F": frame.rename_axis(None)}, axis=1).swaplevel(axis=1)
+    for other in (
+        zoned,
+        yahoo,
+        frame[::-1].reset_index().rename(columns=str.upper),
+        frame.reset_index().astype(str),
+        frame.set_index(bars.seconds * 1000).rename_axis("timestamp"),
+        frame.convert_dtypes().assign(note="text", when=frame.index),
+    ):
+        assert_same(nt.Bars.from_frame(other))
+    assert nt.Bars.from_frame(zoned).utc
+    assert nt.Bars.from_frame(yahoo).symbol == "GC=F"
+    frame.iloc[7, 3] = np.nan
+    with pytest.raises(nt.InputError, match="close of row 7 is missing"):
+        nt.Bars.from_frame(frame)
+
+
+def test_float32_prices_keep_their_decimals():
+    assert_same(nt.Bars.from_frame(BARS.to_frame().astype("float32")))
+
+
+def test_a_missing_volume_is_no_error(read):
+    short = [row.rsplit(",", 1)[0] for row in lines()]
+    assert read(short).volume is None
+    assert read([HEADER, *(row + "," for row in short[1:])]).volume is None
+    bars = read([HEADER, *short[1:30], *lines()[30:]])
+    assert_array_equal(bars.volume, np.where(np.arange(40) < 29, 0, BARS.volume))
+
+
+def test_nameless_columns_in_another_order_are_never_misread(read):
+    names = ["time", "open", "high", "low", "close", "volume"]
+    for order in ([0, 3, 2, 1, 4, 5], [0, 4, 2, 3, 1, 5], [0, 1, 4, 2, 3, 5], [0, 5, 1, 2, 3, 4]):
+        rows = [",".join(row.split(",")[i] for i in order) for row in lines(header=None)]
+        with pytest.raises(nt.InputError, match="--columns"):
+            read(rows)
+        assert_same(read(rows, columns=",".join(names[i] for i in order)))
+
+
+def test_unknown_names_are_settled_by_the_columns_option(read):
+    rows = lines(header="when,a,b,d,e,f")
+    with pytest.raises(nt.InputError, match="no column for the open, high, low, close.*--columns"):
+        read(rows)
+    assert_same(read(rows, columns="open=a,high=b,low=4,close=E,volume=f"))
+    assert read(rows, columns=["time", "open", "high", "low", "close", "-"]).volume is None
+    assert read(lines(), columns={"volume": None}).volume is None
+
+
+def test_a_doubtful_comma_is_settled_by_the_decimal_option(read):
+    rows = lines(number=lambda x: f'"{int(x):,}"')
+    with pytest.raises(nt.InputError, match="--decimal"):
+        read(rows)
+    assert_array_equal(read(rows, decimal=".").close, np.floor(BARS.close))
+    assert_array_equal(read(rows, decimal=",").close, np.floor(BARS.close) / 1000)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        (0, "2024-02-30 10:00:00", "date of line {}, '2024-02-30'"),
+        (0, "2024-03-20 25:00:00", "time of line {}, '25:00:00'"),
+        (0, "2024-03-20 10:00:00+02:00", "no offset from UTC"),
+        (0, "", "date of line {}"),
+        (0, "#VALUE!", "date of line {}"),
+        (1, "", "open of line {} is missing"),
+        (2, "1e30", "high of line {} is 1e+30"),
+        (3, "0", "low of line {} is 0"),
+        (4, "inf", "close of line {} is"),
+        (4, "23450", "close of line {} (23450.0) lies far outside"),
+        (4, "2345,5", "Line {} has 7 fields"),
+        (4, '"2345.5', "Line {} is incomplete"),
+        (5, "-3", "volume of line {} is -3"),
+        (5, "lots", "volume of line {} is 'lots'"),
+    ],
+)
+@pytest.mark.parametrize("row", [1, 33])
+def test_a_bad_cell_is_named_with_its_line(read, monkeypatch, column, cell, message, row):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 900)
+    rows = [line.split(",") for line in lines()]
+    rows[row][column] = cell
+    rows.insert(1, [])
+    with pytest.raises(nt.InputError, match=re.escape(message.format(row + 2))):
+        read(list(map(",".join, rows)))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ([HEADER], {}, "no bars"),
+        (['{"time": 1, "open": 2}'], {}, "not a CSV"),
+        (gzip.compress(b"x" * 999)[:-9], {}, "cut off"),
+        (b"PAR1 and no more", {}, "Parquet file is damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "spreadsheet"),
+        (lines(header="Date,Open,High,Low,Close,Close"), {}, "both look like the close"),
+        (lines("%m.%d.%Y %H:%M"), {}, "--date-order mdy"),
+        ([HEADER + ",Spread", *(row + ",0.0002" for row in lines()[1:])], {}, "in points"),
+        (lines(), {"date_order": "dym"}, "Unknown date order"),
+        (lines(), {"encoding": "klingon"}, "Unknown encoding"),
+        (lines(), {"columns": "close=Last"}, "no column 'Last'"),
+        (lines(), {"timezone": "Europe/Athens"}, "--source-timezone"),
+        (lines(), {"source_timezone": "Mars"}, "Unknown time zone"),
+    ],
+)
+def test_refusals_name_the_cause(read, content, options, message):
+    with pytest.raises(nt.InputError, match=message):
+        read(content, **options)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(nt.InputError, match="nothing.csv: There is no such file"):
+        nt.read_bars(tmp_path / "nothing.csv")
+
+
+def test_a_new_york_close_clock(read):
+    bars = read(lines(), source_timezone="UTC", timezone="America/New_York", shift="7h")
+    assert set((bars.seconds - BARS.seconds)[[0, -1]] / 3600) == {2, 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "symbol"),
+    [
+        ("EURUSD_H1_202201030000_202406112300.csv", "EURUSD"),
+        ("EURUSD60.csv", "EURUSD"),
+        ("EURUSD_i_M15_2022.csv", "EURUSD"),
+        ("DAT_MT_EURUSD_M1_202011.csv", "EURUSD"),
+        ("XAUUSDM15.csv", "XAUUSD"),
+        ("usdjpyh1.csv", "USDJPY"),
+        ("BINANCE_BTCUSDT, 1D.csv", "BTCUSDT"),
+        ("EUR_GBP Historical Data.csv", "EURGBP"),
+        ("GOOGL_D1.csv.gz", "GOOGL"),
+        ("US500_M5.csv", "US500"),
+        ("DATA_H1.csv", None),
+        ("my_bars_h1.csv", None),
+    ],
+)
+def test_the_symbol_in_a_file_name(name, symbol):
+    assert symbol_in_file_name(name) == symbol
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [(b"0", "never ends"), (b"\n", "20,000,000 bars"), (b"0" * 999 + b"\n", "no bars")],
+)
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, row, message):
+    member = gzip.compress(row * (2**22 // len(row)))
+    (tmp_path / "bomb.gz").write_bytes(member * 1_100)
+    with pytest.raises(nt.InputError, match=f"{message}|empty"):
+        nt.read_bars(tmp_path / "bomb.gz")
+
+
+def test_too_many_bars_are_refused_before_they_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(validation, "MAX_BARS", 1_000_000)
+    monkeypatch.setattr(source, "_MEASURE_AFTER_BYTES", 2**21)
+    member = gzip.compress("\n".join([*lines(header=None), ""]).encode() * 500)
+    (tmp_path / "bomb.gz").write_bytes(member * 5_000)
+    tracemalloc.start()
+    with pytest.raises(nt.InputError, match="more than 1,000,000 bars"):
+        nt.read_bars(tmp_path / "bomb.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16e6
+
+
+def test_a_file_past_the_size_limit_is_not_opened(read, monkeypatch):
+    monkeypatch.setattr(source, "MAX_FILE_BYTES", 2_000)
+    for content in (lines(), gzip.compress("\n".join(lines()).encode())):
+        with pytest.raises(nt.InputError, match="GiB, which is the limit"):
+            read(content)
+
+
+SCRAPS = [*'\0\t\n\r ",-./:;0e9', "nan", "1e400", "Close", "\u0663", "\ufeff", "9" * 30, "T"]
+EDITS = st.tuples(
+    st.floats(0, 1).map(lambda place: place**3),  # mostly near the header
+    st.integers(0, 12),
+    st.sampled_from(SCRAPS).map(str.encode) | st.binary(max_size=4),
+)
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 34), st.lists(EDITS, min_size=1, max_size=5), st.sampled_from([1, 1, 0.1]))
+def test_a_damaged_file_is_read_or_refused_but_nothing_else(shared, read, file, edits, share):
+    files = sorted([*shared.glob("dialects/*.csv"), *shared.glob("dialects/*.txt")])
+    content = bytearray(files[file].read_bytes())
+    del content[int(share * len(content)) :]
+    for place, removed, inserted in edits:
+        at = int(place * len(content))
+        content[at : at + removed] = inserted
+    try:
+        with warnings.catch_warnings(action="ignore", category=nt.NeurotradeWarning):
+            bars = read(bytes(content))
+    except nt.InputError:
+        return
+    nt.Bars(bars.time, bars.open, bars.high, bars.low, bars.close, bars.volume, bars.spread)
+
+
+def test_reading_needs_no_pandas_and_ignores_the_machines_zone(tmp_path, monkeypatch):
+    (tmp_path / "bars.csv").write_text("\n".join(lines()))
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    program = (
+        "import sys, neurotrade as nt; bars = nt.read_bars('bars.csv')['2024-03-11':]; "
+        "print(bars.seconds[0], 'pandas' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == ["1710115200", "False"]
