@@ -3,10 +3,6 @@
 // machine warms up on the bars before its stretch. If each then enters its stretch in the very
 // state in which the one before left off, the values are those of a single pass, bit for bit. If
 // not (rounding can hold two averages apart while prices stand still), a single pass is made.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // GCC 12's own AVX-512 header sets it off
-#endif
-
 #include <algorithm>
 #include <type_traits>
 #include <vector>
@@ -16,6 +12,13 @@
 #include "runtime/interrupt.hpp"
 #include "runtime/simd.hpp"
 #include "runtime/thread_pool.hpp"
+
+// One call left in the inner loop would keep the whole machine in memory, at half the speed.
+#ifdef __GNUC__
+#define INLINE_CALLS [[gnu::flatten, gnu::noinline]]
+#else
+#define INLINE_CALLS
+#endif
 
 namespace nt {
 namespace {
@@ -81,8 +84,8 @@ struct Stretch {
 // Takes `steps` bars from `first` on, and in each further lane those `stride` later. Returns a
 // number that is 0 in every lane whose inputs were finite.
 template <class Number, class Machine>
-Number advance(Machine& kept, const IndicatorJob job, std::size_t first, std::size_t steps,
-               std::size_t stride, bool writing) {
+INLINE_CALLS Number advance(Machine& kept, const IndicatorJob job, std::size_t first,
+                            std::size_t steps, std::size_t stride, bool writing) {
   Machine machine = std::move(kept);  // a local one can live in registers
   constexpr bool has_signal = requires { machine.signal(); };
   constexpr bool has_down = requires { machine.down(); };
@@ -93,6 +96,9 @@ Number advance(Machine& kept, const IndicatorJob job, std::size_t first, std::si
     Tile<Number> in[inputs], main, second;
     for (std::size_t i = 0; i < inputs; ++i) load(in[i], job.inputs[i] + bar, stride);
     Number sum = 0.0;
+#ifdef __GNUC__
+#pragma GCC unroll 4
+#endif
     for (std::size_t step = 0; step < width<Number>; ++step) {
       for (std::size_t i = 0; i < inputs; ++i) sum += in[i][step];
       if constexpr (inputs == 1) main[step] = machine.update(in[0][step]);
@@ -114,16 +120,19 @@ Number advance(Machine& kept, const IndicatorJob job, std::size_t first, std::si
 template <class Number, class Machine>
 void fill(Machine machine, const IndicatorJob& job, std::size_t first, std::size_t length,
           std::size_t warm_up, Stretch* stretches) {
-  advance<Number>(machine, job, first - warm_up, warm_up, length, false);
+  Number zero_if_finite = 0.0;
+  const auto take = [&](std::size_t from, std::size_t to, bool writing) {
+    for (std::size_t bar = from; bar < to; bar += steps_between_interrupt_checks) {
+      check_interrupt();
+      const std::size_t steps = std::min(steps_between_interrupt_checks, to - bar);
+      zero_if_finite += advance<Number>(machine, job, bar, steps, length, writing);
+    }
+  };
+  take(first - warm_up, first, false);
   for (std::size_t lane = 0; lane < width<Number>; ++lane) {
     LaneReader<Number>{lane, stretches[lane].entry}(machine);
   }
-  Number zero_if_finite = 0.0;
-  for (std::size_t done = 0; done < length; done += steps_between_interrupt_checks) {
-    check_interrupt();
-    const std::size_t steps = std::min(steps_between_interrupt_checks, length - done);
-    zero_if_finite += advance<Number>(machine, job, first + done, steps, length, true);
-  }
+  take(first, first + length, true);
   for (std::size_t lane = 0; lane < width<Number>; ++lane) {
     LaneReader<Number>{lane, stretches[lane].exit}(machine);
     stretches[lane].finite = lane_of(zero_if_finite, lane) == 0;

@@ -161,7 +161,7 @@ def _run(
         [values[first:] for values in (3 * inputs)[:3]],
         [values[first:] for values in (2 * outputs)[:2]],
     ):
-        row, column = np.argwhere(~np.isfinite(np.column_stack(inputs)[first:]))[0]
+        row, column = np.argwhere(~(np.abs(np.column_stack(inputs)[first:]) < 1e300))[0]
         raise InputError(
             f"The {list(prices)[column]} of row {first + row} is {inputs[column][first + row]}. "
             "An indicator needs finite values; only leading ones may be NaN."
