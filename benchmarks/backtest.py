@@ -39,7 +39,7 @@ def neurotrade_columns(lots, bars):
 
 
 def vectorbt_runners(sides, bars):
-    """`from_signals` alone, without any figure, on ready-made signals in either memory order."""
+    """`from_signals` alone, without any figure, on ready-made signals, for each engine."""
     import vectorbt as vbt
 
     held = np.vstack([np.zeros_like(sides[:1]), sides[:-1]])
@@ -48,10 +48,10 @@ def vectorbt_runners(sides, bars):
     prices = {name: getattr(bars, name)[:, None].copy() for name in ("open", "high", "low")}
     point = 1e-5 / bars.close.mean()
     return {
-        f"{engine}, {order} order": partial(
+        engine: partial(
             vbt.Portfolio.from_signals,
             bars.close[:, None].copy(),
-            *(np.asarray(signal, order=order) for signal in signals),
+            *signals,
             **prices,
             price=prices["open"],
             size=float(UNITS),
@@ -63,7 +63,6 @@ def vectorbt_runners(sides, bars):
             engine=engine,
         )
         for engine in ("numba", "rust")
-        for order in "CF"
     }
 
 

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <optional>
+#include <tuple>
 
 #include "bindings/common.hpp"
 #include "market/scores.hpp"
@@ -73,7 +74,9 @@ py::tuple report(const Account& account, const Journal& journal) {
 // An account with a journal, which checks what Python asks of it.
 struct Simulator {
   explicit Simulator(std::shared_ptr<const Quotes> table)
-      : quotes(std::move(table)), account(*quotes, 0, &journal) {}
+      : quotes(std::move(table)), account(*quotes, 0, &journal) {
+    journal.reserve(quotes->size());
+  }
   Simulator(const Simulator&) = delete;
 
   void require_bars(std::size_t count) const {
@@ -92,6 +95,24 @@ struct Simulator {
       if (positions[index].ticket == ticket) return index;
     }
     throw InputError("No open position has the ticket " + std::to_string(ticket) + ".");
+  }
+
+  // Finishes a copy of the account and takes its entries back, so that the simulation can go on.
+  py::tuple finish() {
+    const std::size_t deals = journal.deals.size(), bars = journal.steps.size();
+    const double level = journal.least_margin_level;
+    const auto last =
+        bars ? std::pair(journal.worst_equity.back(), journal.equity.back()) : std::pair(0.0, 0.0);
+    Account copy = account;
+    copy.finish();
+    py::tuple finished = report(copy, journal);
+    journal.deals.resize(deals);
+    for (auto* column : {&journal.steps, &journal.worst_equity, &journal.equity}) {
+      column->resize(bars);
+    }
+    if (bars) std::tie(journal.worst_equity.back(), journal.equity.back()) = last;
+    journal.least_margin_level = level;
+    return finished;
   }
 
   template <class Archive>
@@ -133,6 +154,7 @@ class Columns {
   py::tuple replay(std::size_t column) const {
     require(column < changes_.size(), "There is no such column.");
     Journal journal;
+    journal.reserve(quotes_->size());
     return report(trade(column, &journal), journal);
   }
 
@@ -245,14 +267,7 @@ void bind_simulator(py::module_& module) {
              return py::make_tuple(account.balance(), account.equity(), account.margin(),
                                    positions);
            })
-      .def("finish",
-           [](const Simulator& self) {
-             Simulator copy(self.quotes);  // so that the simulation can go on
-             copy.journal = self.journal;
-             StateArchive::load(copy.account, StateArchive::save(self.account));
-             copy.account.finish();
-             return report(copy.account, copy.journal);
-           })
+      .def("finish", &Simulator::finish)
       .def("save", [](const Simulator& self) { return py::bytes(StateArchive::save(self)); })
       .def("load",
            [](Simulator& self, const std::string& bytes) { StateArchive::load(self, bytes); });

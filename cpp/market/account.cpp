@@ -51,6 +51,10 @@ void Journal::clear() {
   least_margin_level = infinity;
 }
 
+void Journal::reserve(std::size_t bars) {
+  for (std::vector<double>* column : {&steps, &worst_equity, &equity}) column->reserve(bars);
+}
+
 Account::Account(const Quotes& quotes, std::size_t bar, Journal* journal)
     : quotes_(&quotes), journal_(journal), bar_(bar), balance_(quotes.deposit_cents()) {}
 

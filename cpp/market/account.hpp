@@ -60,6 +60,7 @@ struct Journal {
 
   // Empties it for another account, and keeps its memory.
   void clear();
+  void reserve(std::size_t bars);
 
   template <class Archive>
   void state(Archive& archive) {

@@ -288,6 +288,16 @@ def test_folds_on_one_simulation_equal_one_run_and_survive_a_pickle():
         simulation.follow([0.1])
 
 
+def test_a_look_at_the_result_leaves_the_simulation_as_it_was():
+    simulation, lots = nt.Simulation(BARS, nt.Broker(commission=7), 1), momentum_lots(BARS)
+    for bar in range(0, 299, 13):
+        simulation.follow(lots[bar : bar + 13])
+        if bar % 2:
+            assert simulation.account.lots  # opens the next bar, which finish() then trades
+        simulation.finish()
+    assert simulation.finish().stats == nt.backtest(lots, BARS, simulation.broker, 1).stats
+
+
 def test_results_pickle_and_copy():
     lots = held_targets(6, (len(BARS), 2))
     for result in (nt.backtest(Learner().fit(BARS), BARS), nt.backtest(lots, BARS)[1]):

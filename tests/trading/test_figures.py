@@ -1,6 +1,7 @@
 """The figures against MetaTrader's own reports, and against plain formulas."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -170,3 +171,9 @@ def test_bad_deals_are_named(change, message):
     deal = {"time": "2024-01-08", "type": "buy", "direction": "out", "profit": 1}
     with pytest.raises(nt.InputError, match=message):
         nt.statistics([deal | change])
+
+
+def test_the_manual_lists_every_figure():
+    manual = (Path(__file__).parents[2] / "docs/backtesting.md").read_text()
+    stats = nt.buy_and_hold(rough_market(0), nt.Broker("EURUSD")).stats
+    assert [name for name in stats if f"`{name}`" not in manual] == []

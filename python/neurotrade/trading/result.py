@@ -118,7 +118,7 @@ class Result:
             notes.append(f"The account lost its whole deposit, and trading ended on {time}.")
         moved = ledger.deals[ledger.deals["price"] != ledger.deals["entry"]]
         if 2 * np.count_nonzero(moved["profit"]) < len(moved):
-            notes.append("Most profits and losses round to 0.00. Trade a larger lot.")
+            notes.append("Most profits and losses round to 0.00. Use a larger lot or contract.")
         if ledger.ambiguous_bars:
             notes.append(
                 f"In {ledger.ambiguous_bars:,} of the bars the price reached both the stop loss "

@@ -108,9 +108,14 @@ class Simulation:
                 f"The decision on the bar of {time} is "
                 f"{decision!r}. It must be an nt.Decision, or finite lots; 0 is no position."
             )
-        stops = [targets.stop_distance(n, getattr(decision, n, None)) for n in targets.STOPS]
-        self.target = float(lots)
-        self._core.step(self.target, *stops)
+        distance, target = targets.stop_distance, float(lots)
+        self._core.step(
+            target,
+            distance("stop_loss", getattr(decision, "stop_loss", None)),
+            distance("take_profit", getattr(decision, "take_profit", None)),
+            distance("trailing_stop", getattr(decision, "trailing_stop", None)),
+        )
+        self.target = target
 
     def open(
         self,

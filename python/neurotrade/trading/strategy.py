@@ -227,10 +227,11 @@ def run_stream(strategy: Any, simulation: "Simulation", stop: int) -> None:
     with Progress("Back-test", stop - 1 - first) as progress:
         for begin in range(first, stop - 1, _BARS_AT_ONCE):
             columns = _as_arguments(bars, begin, min(begin + _BARS_AT_ONCE, stop - 1))
-            names = [name for name in columns if name in wanted]
-            rows = zip(columns["time"], *(columns[name] for name in names), strict=True)
-            for bar, (_, *values) in enumerate(rows, begin):
-                arguments = dict(zip(names, values, strict=True))
+            rows: list[dict[str, Any]] = [{} for _ in columns["close"]]
+            for name in wanted & columns.keys():
+                for arguments, value in zip(rows, columns[name], strict=True):
+                    arguments[name] = value
+            for bar, arguments in enumerate(rows, begin):
                 if "account" in wanted:
                     arguments["account"] = idle if bar < first_decided else simulation.account
                 decision = update(**arguments)

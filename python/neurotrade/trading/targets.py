@@ -44,9 +44,7 @@ def stop_grids(stops: tuple[Any, ...], shape: tuple[int, int]) -> list[Floats]:
 def _stop_grid(name: str, stop: ArrayLike | None, shape: tuple[int, int]) -> Floats:
     if stop is None or np.isscalar(stop):
         return np.ndarray(shape, np.float64, np.array(stop_distance(name, stop), float), 0, (0, 0))
-    points = as_numbers(name, stop).copy()
-    if (wrong := (points < 1) & (points != 0) | (points > _FARTHEST)).any():
-        raise _not_points(name, float(points[wrong][0]))
+    points = as_numbers(name, stop)
     if points.shape == shape[:1]:
         if shape[0] == shape[1] > 1:
             raise InputError(
@@ -55,12 +53,16 @@ def _stop_grid(name: str, stop: ArrayLike | None, shape: tuple[int, int]) -> Flo
             )
         points = points[:, None]
     try:
-        return np.broadcast_to(points, shape)
+        grid = np.broadcast_to(points, shape)
     except ValueError:
         raise InputError(
             f"{name} has the shape {points.shape}. Give one number, or one for each of the "
             f"{shape[0]:,} bars" + (f", the {shape[1]:,} columns or both." if shape[1] > 1 else ".")
         ) from None
+    distinct = grid[tuple(slice(None if stride else 1) for stride in grid.strides)].copy()
+    if (wrong := (distinct < 1) & (distinct != 0) | (distinct > _FARTHEST)).any():
+        raise _not_points(name, float(distinct[wrong][0]))
+    return np.broadcast_to(distinct, shape)
 
 
 def _not_points(name: str, value: object) -> InputError:
