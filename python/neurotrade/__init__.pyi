@@ -25,3 +25,7 @@ from .trading.simulation import Simulation as Simulation
 from .trading.strategy import Decision as Decision
 from .trading.strategy import Strategy as Strategy
 from .trading.strategy import Stream as Stream
+from .evaluate.lookahead import LookaheadCheck as LookaheadCheck
+from .evaluate.lookahead import check_lookahead as check_lookahead
+from .evaluate.verdict import Verdict as Verdict
+from .evaluate.verdict import assess as assess

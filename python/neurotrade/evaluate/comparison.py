@@ -9,6 +9,7 @@ import numpy as np
 
 from neurotrade.evaluate.walking import WalkForwardResult
 from neurotrade.market import times
+from neurotrade.market.bars import Bars
 from neurotrade.runtime.errors import NeurotradeWarning
 from neurotrade.trading.backtesting import buy_and_hold
 from neurotrade.trading.result import Result
@@ -39,9 +40,7 @@ def compare(result: Result) -> list[Column]:
         remark = f"In-sample: the median of {len(folds)} of the models on their own training bars."
         columns.append(Column("in_sample", "In-sample", medians, remark))
 
-    lot = float(np.abs(result.ledger.positions).max()) or result.broker.symbol.min_lot
-    with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
-        held = buy_and_hold(result.bars, result.broker, lot)
+    held, lot = held_beside(result)
     remark = " ".join(
         [
             f"Buy and hold: {lot:g} lots, at the same costs.",
@@ -51,9 +50,21 @@ def compare(result: Result) -> list[Column]:
     return [*columns, Column("buy_and_hold", "Buy and hold", _figures(held), remark)]
 
 
+def held_beside(result: Result, first: int = 0) -> tuple[Result, float]:
+    """Buy-and-hold from the result's bar `first` on, and its lot: the largest that was held."""
+    steps, symbol = result.ledger.steps[first:], result.broker.symbol
+    lot = round(float(np.abs(steps).max()) * symbol.lot_step, 8) or symbol.min_lot
+    with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
+        return buy_and_hold(result.bars[first:], result.broker, lot), lot
+
+
+def years_of(bars: Bars) -> float:
+    """From the first open to the last close."""
+    return (int(bars.seconds[-1] - bars.seconds[0]) + bars.timeframe) / _YEAR
+
+
 def _figures(result: Result) -> dict[str, float]:
-    stats, bars = result.stats, result.bars
-    years = (int(bars.seconds[-1] - bars.seconds[0]) + bars.timeframe) / _YEAR
+    stats, bars, years = result.stats, result.bars, years_of(result.bars)
     trades = stats["total_trades"] or math.nan
     return {
         **stats,

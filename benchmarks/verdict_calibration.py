@@ -1,0 +1,124 @@
+"""How often `nt.assess` and a sweep say "edge": in markets without one, and with a planted one.
+
+python benchmarks/verdict_calibration.py [--markets 200] [--sweeps 200]
+"""
+
+import argparse
+import math
+import warnings
+
+import numpy as np
+
+import neurotrade as nt
+from harness import print_table
+
+BARS = 4_000
+FREE = nt.Broker("EURUSD", 10**6, spread=0, swap=0)  # costs would only hide false edges
+COSTLY = nt.Broker("EURUSD", 10**6)
+WILD_HOURS = (8, 9, 10, 11)
+
+
+def seasonal(seed, **settings):
+    """A random walk that moves five times as far in the wild hours."""
+    bars = nt.synthetic.random_walk(BARS, seed, volatility=50, price=2, **settings)
+    scale = np.where(np.isin(bars.seconds // 3600 % 24, WILD_HOURS), 5, 1)
+    closes = bars.open[0] + ((bars.close - bars.open) * scale).cumsum()
+    opens = np.append(bars.open[0], closes[:-1])
+    high, low = (opens + (extreme - bars.open) * scale for extreme in (bars.high, bars.low))
+    prices = (values.round(5) for values in (opens, high, low, closes))
+    return nt.Bars(bars.time, *prices, symbol="EURUSD")
+
+
+MARKETS = {
+    "plain": lambda seed: nt.synthetic.random_walk(BARS, seed),
+    "drift": lambda seed: nt.synthetic.random_walk(BARS, seed, drift=10),
+    "fat tails, clusters": lambda seed: nt.synthetic.random_walk(
+        BARS, seed, fat_tails=True, clusters=True
+    ),
+    "all, wild hours": lambda seed: seasonal(seed, drift=3, fat_tails=True, clusters=True),
+}
+
+
+def trailing_mean(values, period):
+    sums = np.append(0, values.cumsum())
+    ends = np.arange(1, len(values) + 1)
+    starts = np.maximum(0, ends - period)
+    return (sums[ends] - sums[starts]) / (ends - starts)
+
+
+def rules(bars, seed):
+    """For each rule, its lots and its stops."""
+    random, rows = np.random.default_rng([seed, 1]), np.arange(len(bars))
+    coin = random.choice([-1.0, 1.0], len(bars))
+    wild = np.isin((bars.seconds // 3600 + 1) % 24, WILD_HOURS)
+    return {
+        "coin flips": (coin, {}),
+        "trend following": (np.sign(bars.close - trailing_mean(bars.close, 50)), {}),
+        "buying dips": (1.0 * (bars.close < trailing_mean(bars.close, 200)), {}),
+        "mostly long": (np.where(random.random(len(bars)) < 0.9, 1.0, 0), {}),
+        "wild hours only": (coin * wild, {}),
+        "25 trades": (coin * (rows % 160 == 8), {}),
+        "25 near take profits": (coin * (rows % 160 == 8), {"take_profit": 12}),
+        "holding losers": (np.where(rows // 100 % 2, 1.0, -1), {"take_profit": 60}),
+        "tight stops on shorts": (coin, {"stop_loss": np.where(coin < 0, 12, 0)}),
+        "trailing stop": (coin[rows // 10], {"trailing_stop": 150}),
+    }
+
+
+def false_edges(markets):
+    """The share of edges for each rule and kind of market."""
+    counts = {}
+    for place, (kind, make) in enumerate(MARKETS.items()):
+        for seed in range(place * markets, (place + 1) * markets):
+            bars = make(seed)
+            for rule, (lots, stops) in rules(bars, seed).items():
+                verdict = nt.assess(nt.backtest(lots, bars, FREE, **stops), resamples=500)
+                counts.setdefault(rule, dict.fromkeys(MARKETS, 0))[kind] += verdict.edge / markets
+    return counts
+
+
+def planted_result(case, seed, t=4):
+    """A rule that knows the pattern, on a market where its profit after costs has that true t."""
+    per_bar = t / math.sqrt(BARS)
+    if case == "hours":
+        bars = nt.synthetic.planted(BARS, "hours", per_bar, seed=seed)
+        return nt.backtest(np.where((bars.seconds // 3600 + 1) // 4 % 2, -1.0, 1), bars, FREE)
+    # Following a normal signal's sign gains sqrt(2 / pi) of the strength, in deviations. It
+    # turns on every other bar, so 10 points of spread cost 0.05 deviations a bar.
+    cost = 0.05 * (case == "costs")
+    rough = dict.fromkeys(["fat_tails", "clusters"], case == "fat tails, clusters")
+    strength = (per_bar + cost) / math.sqrt(2 / math.pi)
+    drift = 5 * (case == "drift")
+    bars = nt.synthetic.planted(BARS, "feature", strength, seed=seed, drift=drift, **rough)
+    broker = FREE.replace(spread=10) if cost else FREE
+    return nt.backtest(np.sign(bars.extra["signal"]), bars, broker)
+
+
+PLANTED = ("plain", "drift", "fat tails, clusters", "costs", "hours")
+
+
+def power(markets):
+    return {
+        case: np.mean([nt.assess(planted_result(case, seed)).edge for seed in range(markets)])
+        for case in PLANTED
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--markets", type=int, default=200)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", nt.NeurotradeWarning)
+    print_table(
+        ["no edge, no costs", *MARKETS],
+        (
+            [rule, *(f"{share:.1%}" for share in shares.values())]
+            for rule, shares in false_edges(arguments.markets).items()
+        ),
+    )
+    found = power(arguments.markets)
+    print_table(["true t = 4", *found], [["found", *(f"{share:.1%}" for share in found.values())]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,239 @@
+"""`check_lookahead`: does a feature or a signal depend on bars that come after it?"""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, NeurotradeWarning
+from neurotrade.runtime.progress import Progress
+from neurotrade.trading import targets
+from neurotrade.trading.broker import Broker, as_broker, require_bars
+from neurotrade.trading.simulation import Simulation
+from neurotrade.trading.strategy import Decision, run_strategy
+
+Columns = dict[str, NDArray[np.floating[Any]]]  # one value for each bar
+
+_LEAST_BARS = 20
+_ALTERED_BARS = 50
+
+
+@dataclass(frozen=True)
+class Leak:
+    """In row `bar`, the column `name` is `value`; without the real bars after `cut`, `altered`."""
+
+    name: str
+    bar: int
+    time: str
+    cut: int
+    value: float
+    altered: float
+
+
+@dataclass(frozen=True, repr=False)
+class LookaheadCheck:
+    """True if it passed. `tried` are the rows after which the future was taken away."""
+
+    columns: tuple[str, ...]
+    tried: tuple[int, ...]
+    leaks: tuple[Leak, ...]  # the first one found in each column
+
+    @property
+    def passed(self) -> bool:
+        return not self.leaks
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        tried = f"Tried {len(self.tried)} bars, from row {self.tried[0]:,} to {self.tried[-1]:,}."
+        if self.passed:
+            names = ", ".join(self.columns[:6]) + ", ..." * (len(self.columns) > 6)
+            return f"No look-ahead found in {names}. {tried}"
+        lines = (
+            f"Look-ahead: {leak.name} in row {leak.bar:,} ({leak.time}) is {leak.value:.8g}, but "
+            f"{leak.altered:.8g} without the real bars after row {leak.cut:,}."
+            for leak in self.leaks
+        )
+        return "\n".join([*lines, tried])
+
+
+def check_lookahead(
+    subject: Any, bars: Bars, broker: Broker | None = None, *, cuts: int = 40, seed: int = 0
+) -> LookaheadCheck:
+    """Take the future away after each of `cuts` bars, and see whether anything before it changes.
+
+    subject: a function from bars to values for each bar (an array, a table, a dict of arrays, or
+        bars with further columns), or a strategy. Of a strategy, the targets and stops are
+        compared, and its `inputs(bars)` and `predict(bars)` if it has them. One that is not
+        trained yet is trained on the first half of the bars.
+    """
+    require_bars(bars)
+    cuts, random = checks.whole_number("cuts", cuts, 1), np.random.default_rng(checks.seed(seed))
+    if len(bars) < _LEAST_BARS:
+        raise InputError(f"The check needs at least {_LEAST_BARS} bars, not {bars!r}.")
+    is_strategy = hasattr(subject, "stream") or hasattr(subject, "run")
+    if isinstance(subject, type) or not (is_strategy or callable(subject)):
+        raise InputError(
+            "Pass the function that makes the values from the bars, or a strategy such as "
+            f"nt.MLPAdvisor(), not {subject!r:.60}. Finished values do not show what they used."
+        )
+    with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
+        compute: Callable[[Bars], Columns]
+        if is_strategy:
+            broker = as_broker(broker).for_bars(bars)
+            compute, first = _signals_of(subject, bars, broker)
+        else:
+            compute, first = (lambda given: _columns("value", subject(given), given)), 0
+        whole = compute(bars)
+        if any(_leaks(whole, compute(bars), bars, len(bars) - 1)):
+            raise InputError(
+                "Two runs on the same bars differ, so look-ahead cannot be told from chance. "
+                "Seed its random numbers, and keep no state between runs."
+            )
+        rows = _choose_cuts(whole, max(first, len(bars) // 10), len(bars) - 1, cuts, random)
+        leaks: dict[str, Leak] = {}
+        with Progress("Look-ahead check", len(rows)) as progress:
+            for done, cut in enumerate(rows):
+                # A strategy decides nothing on its last bar, so it needs some future to trade.
+                known = _other_future(bars, cut) if is_strategy else bars[: cut + 1]
+                try:
+                    altered = compute(known)
+                except Exception as error:
+                    error.add_note(f"check_lookahead had given it {len(known):,} of the bars.")
+                    raise
+                for leak in _leaks(whole, altered, bars, cut):
+                    leaks.setdefault(leak.name, leak)
+                progress.update(done)
+    return LookaheadCheck(tuple(whole), tuple(rows), tuple(leaks.values()))
+
+
+class _Recorder(Simulation):
+    """Notes what a strategy asks for on each bar, whether or not the broker then does it."""
+
+    def __init__(self, bars: Bars, broker: Broker, start: int) -> None:
+        super().__init__(bars, broker, start)
+        self.asked = {name: np.zeros(len(bars)) for name in ("lots", *targets.STOPS)}
+
+    def follow(
+        self,
+        lots: ArrayLike,
+        stop_loss: ArrayLike | None = None,
+        take_profit: ArrayLike | None = None,
+        trailing_stop: ArrayLike | None = None,
+    ) -> None:
+        first, asked = self.cursor - 1, (lots, stop_loss, take_profit, trailing_stop)
+        super().follow(*asked)
+        for column, values in zip(self.asked.values(), asked, strict=True):
+            column[first : self.cursor - 1] = 0 if values is None else np.ravel(values)
+
+    def step(self, decision: Decision | float) -> None:
+        super().step(decision)
+        self.asked["lots"][self.cursor - 2] = self.target
+        for name in targets.STOPS:
+            self.asked[name][self.cursor - 2] = getattr(decision, name, None) or 0
+
+
+def _signals_of(strategy: Any, bars: Bars, broker: Broker) -> tuple[Callable[[Bars], Columns], int]:
+    """The function to check, and the first row on which the strategy decides."""
+    first = 0
+    if hasattr(strategy, "fit") and getattr(strategy, "training", None) is None:
+        first, strategy = len(bars) // 2, copy.deepcopy(strategy)
+        fitted = strategy.fit(bars[:first], broker)
+        strategy = fitted if isinstance(fitted, type(strategy)) else strategy
+
+    def signals(given: Bars) -> Columns:
+        model, recorder = copy.deepcopy(strategy), _Recorder(given, broker, first + 1)
+        run_strategy(model, recorder, len(given))
+        positions, held = np.zeros(len(given)), recorder.finish().ledger.positions
+        positions[first : first + len(held)] = held  # in the row on which they were decided
+        columns: Columns = {**recorder.asked, "position": positions}
+        for name in ("inputs", "predict"):
+            if callable(method := getattr(model, name, None)) and _takes_bars(method):
+                columns |= _columns(name, method(given), given)
+        return columns
+
+    return signals, first
+
+
+def _takes_bars(method: Callable[..., Any]) -> bool:
+    return next(iter(inspect.signature(method).parameters), None) == "bars"
+
+
+def _columns(name: str, values: Any, bars: Bars) -> Columns:
+    if isinstance(values, Bars):
+        values = {"close": values.close, **values.extra}
+    if isinstance(values, tuple):
+        values = {f"{name} {place}": part for place, part in enumerate(values)}
+    if hasattr(values, "keys") and getattr(values, "ndim", 2) == 2:  # a mapping or a DataFrame
+        parts = (_columns(str(key), part, bars) for key, part in values.items())
+        return {key: column for part in parts for key, column in part.items()}
+    table = np.asarray(values)
+    if table.shape[:1] != (len(bars),):
+        raise InputError(
+            f"Given {len(bars):,} bars, the function returned the shape {table.shape} for {name}. "
+            "It must work from the bars that it is given and return one row for each, with NaN "
+            "in the warm-up."
+        )
+    table = table.copy() if table.dtype.kind == "f" else targets.as_numbers(name, table)
+    if table.ndim == 1:
+        return {name: table}
+    return {f"{name} {k}": column for k, column in enumerate(table.reshape(len(bars), -1).T)}
+
+
+def _choose_cuts(
+    columns: Columns, first: int, stop: int, count: int, random: np.random.Generator
+) -> list[int]:
+    """Half are where a column changes, for a rare signal shows its look-ahead only there."""
+    changes = (np.diff(np.nan_to_num(c[first:stop]).clip(-1e30, 1e30)) for c in columns.values())
+    events = sorted((first + 1 + np.flatnonzero(change) for change in changes), key=len)
+    events = [random.permutation(rows)[:count] for rows in events if len(rows)]
+    turns = np.concatenate([[], *(np.arange(len(rows)) for rows in events)]).argsort(kind="stable")
+    chosen = np.concatenate([np.zeros(0, int), *events])[turns][: count // 2]
+    others = np.setdiff1d(np.arange(first, stop), chosen)
+    return np.union1d(chosen, random.permutation(others)[: count - len(set(chosen))]).tolist()
+
+
+def _other_future(bars: Bars, cut: int) -> Bars:
+    """After row `cut`, a few bars that move twice as far the other way from the same next open."""
+    kept = bars[: cut + 1 + _ALTERED_BARS]
+    start = kept.open[cut + 1]
+
+    def altered(values: Any, future: Any) -> Any:
+        return np.append(values[: cut + 1], future[cut + 1 :])
+
+    def mirrored(prices: Any) -> Any:
+        moved = start - 2 * (prices - start)
+        return np.maximum(moved, start / 2) if start > 0 else moved
+
+    sources = {"open": kept.open, "high": kept.low, "low": kept.high, "close": kept.close}
+    columns = {name: altered(getattr(kept, name), mirrored(sources[name])) for name in sources}
+    if kept.volume is not None:
+        columns["volume"] = altered(kept.volume, np.roll(kept.volume, cut // 2))
+    for name, values in kept.extra.items():
+        columns[name] = altered(values, 2 * np.nan_to_num(values[cut]) - values)
+    return kept.assign(**columns)
+
+
+def _leaks(whole: Columns, altered: Columns, bars: Bars, cut: int) -> Iterator[Leak]:
+    for name, values in whole.items():
+        before = values[: cut + 1]
+        after = altered.get(name, np.zeros(cut + 1))[: cut + 1]  # a category not seen yet
+        if np.array_equal(before, after, equal_nan=True):
+            continue
+        # Sums in another order round otherwise. That is no look-ahead.
+        finite, rounding = values[np.isfinite(values)], float(np.finfo(values.dtype).eps)
+        typical = float(np.abs(finite - np.median(finite)).mean()) if len(finite) else 0
+        same = np.isclose(after, before, 8 * rounding, typical * rounding**0.6, equal_nan=True)
+        if not same.all():
+            row = int(np.flatnonzero(~same)[-1])
+            time = times.format_time(bars.seconds[row])
+            yield Leak(name, row, time, cut, float(before[row]), float(after[row]))

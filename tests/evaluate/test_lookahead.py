@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import neurotrade as nt
+
+BARS = nt.synthetic.planted(1_500, "feature")
+
+
+def close(bars):
+    return pd.Series(bars.close)
+
+
+def rare_top(bars):
+    return close(bars).rolling(201, center=True).max() == close(bars)
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        lambda bars: close(bars).shift(-1),
+        lambda bars: np.roll(bars.close, -1),
+        lambda bars: close(bars).rolling(5, center=True, min_periods=1).mean(),
+        lambda bars: (bars.close - bars.close.mean()) / bars.close.std(),
+        lambda bars: (bars.close / bars.close.max()).astype(np.float32),
+        lambda bars: bars.to_frame()["close"].resample("D").transform("last"),
+        rare_top,
+    ],
+)
+def test_a_feature_that_looks_ahead_is_flagged(feature):
+    check = nt.check_lookahead(feature, BARS)
+    assert not check
+    (leak,) = check.leaks
+    assert leak.bar <= leak.cut
+    assert leak.cut in check.tried
+    assert f"row {leak.bar:,} ({leak.time})" in repr(check)
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        lambda bars: close(bars).rolling(20).mean(),
+        lambda bars: (close(bars) - close(bars).expanding().mean()) / close(bars).expanding().std(),
+        lambda bars: np.cumsum(bars.close - bars.close.mean())
+        + bars.close.mean() * np.arange(1, len(bars) + 1),
+        lambda bars: nt.indicators.macd(bars.close),
+        lambda bars: bars.assign(rsi=nt.indicators.rsi(bars.close, 14)),
+        lambda bars: np.column_stack([bars.close > bars.open, bars.volume]),
+    ],
+)
+def test_a_causal_feature_passes(feature):
+    check = nt.check_lookahead(feature, BARS)
+    assert check.passed
+    assert len(check.tried) == 40
+    assert "Tried 40 bars" in repr(check)
+
+
+def test_the_guilty_column_is_named():
+    def features(bars):
+        return pd.DataFrame({"past": close(bars).shift(1), "next": close(bars).shift(-1)})
+
+    assert [leak.name for leak in nt.check_lookahead(features, BARS).leaks] == ["next"]
+
+
+class Vectorized(nt.Strategy):
+    def __init__(self, signal, lot=0.01):
+        self.signal, self.lot = signal, lot
+
+    def run(self, simulation, stop):
+        lots = self.lot * np.sign(self.signal(simulation.bars))
+        simulation.follow(lots[simulation.cursor - 1 : stop - 1])
+
+
+@pytest.mark.parametrize("lot", [0.01, 1e-6])  # the second never gets a trade
+@pytest.mark.parametrize(
+    ("signal", "passes"),
+    [
+        (lambda bars: bars.close - bars.open, True),
+        (lambda bars: np.roll(bars.close - bars.open, -1), False),
+        (lambda bars: np.roll(bars.close - bars.open, -100), False),
+        (lambda bars: np.roll(bars.extra["signal"], -1), False),
+        (lambda bars: bars.close - bars.close.mean(), False),
+    ],
+)
+def test_a_strategy_is_checked_by_its_signals(signal, passes, lot):
+    assert nt.check_lookahead(Vectorized(signal, lot), BARS).passed == passes
+
+
+def test_streams_and_the_advisor_pass():
+    class Rule:
+        def stream(self):
+            return self
+
+        def update(self, open, close, account):
+            return nt.Decision(0.01 * (close > open and account.equity > 9_990), stop_loss=100)
+
+    assert nt.check_lookahead(Rule(), BARS[:300], cuts=5)
+    model = nt.MLPAdvisor(evaluations=200, features=["signal"])
+    check = nt.check_lookahead(model, BARS)
+    assert check
+    assert {"lots", "predict", "inputs 0"} <= set(check.columns)
+    assert model.training is None
+
+
+@pytest.mark.parametrize(
+    ("subject", "message"),
+    [
+        (BARS.close, "Pass the function"),
+        (lambda bars: BARS.close, "from the bars that it is given"),
+        (lambda bars: np.diff(bars.close), "one row for each"),
+        (lambda bars: np.random.default_rng().random(len(bars)), "Seed its random"),
+    ],
+)
+def test_what_cannot_be_checked_is_refused(subject, message):
+    with pytest.raises(nt.InputError, match=message):
+        nt.check_lookahead(subject, BARS)
