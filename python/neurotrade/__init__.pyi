@@ -1,5 +1,9 @@
 from . import nn as nn
 from . import optimize as optimize
+from .evaluate.lookahead import LookaheadCheck as LookaheadCheck
+from .evaluate.lookahead import check_lookahead as check_lookahead
+from .evaluate.verdict import Verdict as Verdict
+from .evaluate.verdict import assess as assess
 from .evaluate.walking import WalkForwardResult as WalkForwardResult
 from .evaluate.walking import walk_forward as walk_forward
 from .market import indicators as indicators
@@ -25,7 +29,3 @@ from .trading.simulation import Simulation as Simulation
 from .trading.strategy import Decision as Decision
 from .trading.strategy import Strategy as Strategy
 from .trading.strategy import Stream as Stream
-from .evaluate.lookahead import LookaheadCheck as LookaheadCheck
-from .evaluate.lookahead import check_lookahead as check_lookahead
-from .evaluate.verdict import Verdict as Verdict
-from .evaluate.verdict import assess as assess

@@ -41,8 +41,10 @@ def test_a_feature_that_looks_ahead_is_flagged(feature):
     [
         lambda bars: close(bars).rolling(20).mean(),
         lambda bars: (close(bars) - close(bars).expanding().mean()) / close(bars).expanding().std(),
-        lambda bars: np.cumsum(bars.close - bars.close.mean())
-        + bars.close.mean() * np.arange(1, len(bars) + 1),
+        lambda bars: (
+            np.cumsum(bars.close - bars.close.mean())
+            + bars.close.mean() * np.arange(1, len(bars) + 1)
+        ),
         lambda bars: nt.indicators.macd(bars.close),
         lambda bars: bars.assign(rsi=nt.indicators.rsi(bars.close, 14)),
         lambda bars: np.column_stack([bars.close > bars.open, bars.volume]),

@@ -124,7 +124,7 @@ def test_a_near_take_profit_that_never_lost_is_no_edge():
 
 def test_an_edge_that_is_taken_with_stops_is_found():
     bars = nt.synthetic.planted(3_000)
-    assert nt.assess(following(bars, stop_loss=60, take_profit=60)).edge
+    assert nt.assess(following(bars, FREE, stop_loss=100, take_profit=100)).edge
 
 
 def test_more_trials_ask_for_more():

@@ -85,6 +85,21 @@ def print_result(result: nt.Result, as_json: bool, **more: Any) -> None:
     print_lines(*remarks, f"Costs: {result.costs}.", *result.notes)
 
 
+def print_judged(result: nt.Result, as_json: bool, **more: Any) -> None:
+    """The figures, and the verdict last."""
+    verdict = nt.assess(result)
+    print_result(result, as_json, verdict=verdict.to_dict(), **more)
+    if not as_json:
+        print_verdict(verdict)
+
+
+def print_verdict(verdict: nt.Verdict) -> None:
+    if verdict.evidence:
+        print()
+        print_facts(verdict.evidence)
+    _console().print(f"\n{verdict}", style="bold", soft_wrap=True)
+
+
 def _cell(column: Column, key: str, form: str) -> str:
     value = column.figures[key]
     return form.format(value) if math.isfinite(value) else "n/a"

@@ -27,4 +27,4 @@ def command(
                 "are no later bars to test. Give newer bars, or train with an earlier --end. "
                 "--start shows in-sample figures."
             )
-    printing.print_result(nt.backtest(model, bars, broker, first, end), as_json)
+    printing.print_judged(nt.backtest(model, bars, broker, first, end), as_json)

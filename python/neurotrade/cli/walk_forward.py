@@ -59,7 +59,7 @@ def walk_and_print(
             raise
         result, interrupted = interrupt.result, True
         print("Stopped early. These are the folds that were finished.", file=sys.stderr)
-    printing.print_result(result, as_json, interrupted=interrupted)
+    printing.print_judged(result, as_json, interrupted=interrupted)
     if out:
         save(result.model, out)
     if interrupted:
