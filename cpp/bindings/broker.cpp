@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "bindings/common.hpp"
+#include "bindings/simulator.hpp"
 #include "market/scores.hpp"
 #include "market/targets.hpp"
 #include "runtime/errors.hpp"
@@ -71,60 +72,24 @@ py::tuple report(const Account& account, const Journal& journal) {
                         account.tally().orders, account.ruined());
 }
 
-// An account with a journal, which checks what Python asks of it.
-struct Simulator {
-  explicit Simulator(std::shared_ptr<const Quotes> table)
-      : quotes(std::move(table)), account(*quotes, 0, &journal) {
-    journal.reserve(quotes->size());
+// Finishes a copy of the account and takes its entries back, so that the simulation can go on.
+py::tuple finish(Simulator& simulator) {
+  Journal& journal = simulator.journal;
+  const std::size_t deals = journal.deals.size(), bars = journal.steps.size();
+  const double level = journal.least_margin_level;
+  const auto last =
+      bars ? std::pair(journal.worst_equity.back(), journal.equity.back()) : std::pair(0.0, 0.0);
+  Account copy = simulator.account;
+  copy.finish();
+  py::tuple finished = report(copy, journal);
+  journal.deals.resize(deals);
+  for (auto* column : {&journal.steps, &journal.worst_equity, &journal.equity}) {
+    column->resize(bars);
   }
-  Simulator(const Simulator&) = delete;
-
-  void require_bars(std::size_t count) const {
-    require(count <= quotes->size() - account.bar(), "The simulation has too few bars left.");
-  }
-
-  Account& opened() {
-    require_bars(1);
-    account.open_bar();
-    return account;
-  }
-
-  std::size_t index_of(std::int64_t ticket) {
-    const auto positions = opened().positions();
-    for (std::size_t index = 0; index < positions.size(); ++index) {
-      if (positions[index].ticket == ticket) return index;
-    }
-    throw InputError("No open position has the ticket " + std::to_string(ticket) + ".");
-  }
-
-  // Finishes a copy of the account and takes its entries back, so that the simulation can go on.
-  py::tuple finish() {
-    const std::size_t deals = journal.deals.size(), bars = journal.steps.size();
-    const double level = journal.least_margin_level;
-    const auto last =
-        bars ? std::pair(journal.worst_equity.back(), journal.equity.back()) : std::pair(0.0, 0.0);
-    Account copy = account;
-    copy.finish();
-    py::tuple finished = report(copy, journal);
-    journal.deals.resize(deals);
-    for (auto* column : {&journal.steps, &journal.worst_equity, &journal.equity}) {
-      column->resize(bars);
-    }
-    if (bars) std::tie(journal.worst_equity.back(), journal.equity.back()) = last;
-    journal.least_margin_level = level;
-    return finished;
-  }
-
-  template <class Archive>
-  void state(Archive& archive) {
-    archive(journal, account, follower);
-  }
-
-  std::shared_ptr<const Quotes> quotes;
-  Journal journal;
-  Account account;
-  Follower follower;
-};
+  if (bars) std::tie(journal.worst_equity.back(), journal.equity.back()) = last;
+  journal.least_margin_level = level;
+  return finished;
+}
 
 // Many columns of targets. Each is traded at once for its totals, and again, with a journal, if
 // more is asked for: a journal of every column could take many times the memory of the input.
@@ -226,8 +191,10 @@ void bind_simulator(py::module_& module) {
                             find_changes(targets, rows, 1, row_offset)[0], rows, levels, 0);
            })
       .def("step",
-           [](Simulator& self, double lots, double loss, double profit, double trailing) {
-             self.follower.follow(self.opened(), lots, {loss, profit, trailing});
+           [](Simulator& self, double lots, double loss, double profit, double trailing,
+              bool renew) {
+             const auto rule = renew ? &Follower::renew : &Follower::follow;
+             (self.follower.*rule)(self.opened(), lots, {loss, profit, trailing});
              self.account.close_bar();
            })
       .def("advance",
@@ -267,7 +234,7 @@ void bind_simulator(py::module_& module) {
              return py::make_tuple(account.balance(), account.equity(), account.margin(),
                                    positions);
            })
-      .def("finish", &Simulator::finish)
+      .def("finish", &finish)
       .def("save", [](const Simulator& self) { return py::bytes(StateArchive::save(self)); })
       .def("load",
            [](Simulator& self, const std::string& bytes) { StateArchive::load(self, bytes); });

@@ -136,17 +136,17 @@ Outcome Account::open(int side, std::int64_t steps, const Stops& stops) {
   if (closing >= steps) return close(0, steps);
 
   const double price = quotes_->fill(side, bar_);
-  Position added{
-      .ticket = 0,
-      .time = quotes_->time(bar_),
-      .side = side,
-      .steps = steps - closing,
-      .entry = price,
-      .stop_loss = price - side * std::min(distance(stops.loss), distance(stops.trailing)),
-      .take_profit = price + side * distance(stops.profit),
-      .trailing = stops.trailing > 0 ? distance(stops.trailing) : 0,
-      .swap = 0,
-      .margin = quotes_->margin_cents(steps - closing, price, bar_)};
+  const auto [stop_loss, take_profit] = levels(side, stops);
+  Position added{.ticket = 0,
+                 .time = quotes_->time(bar_),
+                 .side = side,
+                 .steps = steps - closing,
+                 .entry = price,
+                 .stop_loss = stop_loss,
+                 .take_profit = take_profit,
+                 .trailing = stops.trailing > 0 ? distance(stops.trailing) : 0,
+                 .swap = 0,
+                 .margin = quotes_->margin_cents(steps - closing, price, bar_)};
   if (!stops_valid(added)) return reject(Outcome::invalid_stops);
 
   const double commission = quotes_->entry_commission_cents(added.steps);
@@ -209,6 +209,12 @@ Outcome Account::modify(std::size_t index, double stop_loss, double take_profit)
   if (!stops_valid(moved)) return reject(Outcome::invalid_stops);
   positions_[index] = moved;
   return Outcome::done;
+}
+
+std::array<double, 2> Account::levels(int side, const Stops& stops) const {
+  const double price = quotes_->fill(side, bar_);
+  return {price - side * std::min(distance(stops.loss), distance(stops.trailing)),
+          price + side * distance(stops.profit)};
 }
 
 std::int64_t Account::steps(int side) const {

@@ -89,6 +89,9 @@ class Account {
   // Moves the stops of positions()[index] to these prices.
   Outcome modify(std::size_t index, double stop_loss, double take_profit);
 
+  // The stop loss and the take profit, as prices, that an order at the open of bar() would get.
+  std::array<double, 2> levels(int side, const Stops& stops) const;
+
   const Quotes& quotes() const { return *quotes_; }
   std::size_t bar() const { return bar_; }
   bool ruined() const { return ruined_; }  // the balance fell to zero, which ends all trading

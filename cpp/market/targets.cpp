@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "runtime/errors.hpp"
 #include "runtime/interrupt.hpp"
@@ -36,22 +37,53 @@ void for_each_difference(const double* before, const double* after, std::ptrdiff
 }  // namespace
 
 void Follower::follow(Account& account, double lots, const Stops& stops) {
-  const int side = (lots > 0) - (lots < 0);
-  const std::int64_t steps = whole_steps(lots, account.quotes().terms().lot_step);
-  if (side == side_ && steps == steps_) return;
-  side_ = side;
-  steps_ = steps;
+  if (!take(lots, account.quotes().terms())) return;
+  close_other_side(account);
+  resize(account, stops);
+}
 
-  account.open_bar();
-  for (const int other : {+1, -1}) {
-    if (other != side) account.reduce(other, account.steps(other));
+void Follower::renew(Account& account, double lots, const Stops& stops) {
+  take(lots, account.quotes().terms());
+  close_other_side(account);
+  const auto [stop_loss, take_profit] = account.levels(side_, stops);
+  for (std::size_t index = 0; index < account.positions().size(); ++index) {
+    const Position& held = account.positions()[index];
+    const double tighter =
+        side_ > 0 ? std::max(stop_loss, held.stop_loss) : std::min(stop_loss, held.stop_loss);
+    if (tighter != held.stop_loss || take_profit != held.take_profit) {
+      account.modify(index, tighter, take_profit);
+    }
   }
-  if (side == 0) return;
-  const std::int64_t held = account.steps(side);
-  if (held > steps) account.reduce(side, held - steps);
+  resize(account, stops);
+}
+
+bool Follower::take(double lots, const Terms& terms) {
+  const std::pair before(side_, steps_);
+  side_ = (lots > 0) - (lots < 0);
+  steps_ = whole_steps(lots, terms.lot_step);
+  return before != std::pair(side_, steps_);
+}
+
+void Follower::close_other_side(Account& account) const {
+  account.open_bar();
+  for (std::size_t index = 0; index < account.positions().size();) {
+    const Position& held = account.positions()[index];
+    if (held.side == side_) {
+      ++index;
+    } else {
+      account.close(index, held.steps);
+    }
+  }
+}
+
+void Follower::resize(Account& account, const Stops& stops) const {
+  if (side_ == 0) return;
+  const std::int64_t held = account.steps(side_);
+  if (held > steps_) account.reduce(side_, held - steps_);
   // A target of less than one step is sent too, to be counted as too small.
-  if (held < steps || steps == 0)
-    account.open(side, std::max<std::int64_t>(steps - held, 0), stops);
+  if (held < steps_ || steps_ == 0) {
+    account.open(side_, std::max<std::int64_t>(steps_ - held, 0), stops);
+  }
 }
 
 std::vector<TargetChanges> find_changes(const Grid& lots, std::size_t rows, std::size_t columns,

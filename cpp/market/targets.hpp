@@ -9,13 +9,21 @@
 
 namespace nt {
 
-// Sends the orders that bring an account to each new target. A target that repeats sends none, so
-// a position that was stopped or rejected stays closed until the target changes.
+// Sends the orders that bring an account to a target: closes first, and the oldest position first.
 class Follower {
  public:
+  // For signals. A target that repeats sends no order, so a position that was stopped or rejected
+  // stays closed until the target changes.
   void follow(Account& account, double lots, const Stops& stops);
+  // For agents that watch their account. Every target counts, and the held positions get the stops
+  // of a new one, except that a stop loss never loosens.
+  void renew(Account& account, double lots, const Stops& stops);
 
  private:
+  bool take(double lots, const Terms& terms);  // tells whether the target is a new one
+  void close_other_side(Account& account) const;
+  void resize(Account& account, const Stops& stops) const;
+
   int side_ = 0;
   std::int64_t steps_ = 0;
 };

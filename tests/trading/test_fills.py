@@ -292,3 +292,18 @@ def test_finer_bars_settle_the_order_of_the_stops():
     assert exit_of(holed) == (95, "sl")
     with pytest.raises(nt.InputError, match="shorter"):
         nt.backtest([1, 1, 1], bars, broker, finer=bars)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_renewed_decision_moves_the_stops_and_enters_again(side):
+    bars = bars_of(*(100 + side * np.array([0, 3, 1, -9, -9, -9])))
+    simulation = nt.Simulation(bars, nt.Broker(SHARE, **FREE))
+    stops = []
+    for lots in (1, 1, 2, 2, 0):
+        simulation.step(nt.Decision(side * lots, 5, 20, renew=True))
+        held = simulation.account.positions
+        stops.append([(side * (p.stop_loss - 100), side * (p.take_profit - 100)) for p in held])
+    assert stops == [[(-5, 20)], [(-2, 23)], [], [(-14, 11)], []]
+    deals = simulation.finish().deals
+    assert (side * (deals.level.dropna() - 100)).tolist() == [-2, -4]
+    assert deals.volume.tolist() == [1, 1, 1, 1, 2, 2]

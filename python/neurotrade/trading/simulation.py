@@ -46,6 +46,11 @@ class Simulation:
         return self.start + self._core.bar
 
     @property
+    def native(self) -> core.Simulator:
+        """The C++ account, for a model that trades without coming back to Python."""
+        return self._core
+
+    @property
     def account(self) -> Account:
         """The account at the open of the next bar, after its swap and its gaps."""
         balance, equity, margin, held = self._core.snapshot()
@@ -114,6 +119,7 @@ class Simulation:
             distance("stop_loss", getattr(decision, "stop_loss", None)),
             distance("take_profit", getattr(decision, "take_profit", None)),
             distance("trailing_stop", getattr(decision, "trailing_stop", None)),
+            bool(getattr(decision, "renew", False)),
         )
         self.target = target
 

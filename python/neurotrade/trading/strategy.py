@@ -25,12 +25,17 @@ _BARS_AT_ONCE = 1_024
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """What to hold from the next open: signed lots, and a new position's stops in points."""
+    """What to hold from the next open: signed lots, and a new position's stops in points.
+
+    Orders go out when the lots change. With `renew` they go out in any case, so a stopped position
+    opens again, and held positions get these stops too, though a stop loss never loosens.
+    """
 
     lots: float
     stop_loss: float | None = None
     take_profit: float | None = None
     trailing_stop: float | None = None
+    renew: bool = False
 
 
 class Stream:
@@ -222,7 +227,7 @@ def run_stream(strategy: Any, simulation: "Simulation", stop: int) -> None:
     first = 0 if warmup is None else max(0, first_decided - warmup)
     update = strategy.stream().update
     wanted = _accepted_arguments(update)
-    idle = Account(simulation.broker.deposit)
+    idle = Account(simulation.account.balance)
 
     with Progress("Back-test", stop - 1 - first) as progress:
         for begin in range(first, stop - 1, _BARS_AT_ONCE):
