@@ -18,11 +18,12 @@ import pyarrow.csv
 
 import neurotrade as nt
 from harness import EURUSD, duration, print_table, race
+from neurotrade.market.reading import cells, stamps
 
 # Programs as text, so that the same ones run in this process and in fresh ones.
 PANDAS = """
 import pandas as pd
-frame = pd.read_csv(path, sep="\\t", engine="{engine}", dtype={{"<DATE>": str, "<TIME>": str}})
+frame = pd.read_csv(path, sep="\\t", dtype={"<DATE>": str, "<TIME>": str})
 time = pd.to_datetime(frame["<DATE>"] + " " + frame["<TIME>"], format="%Y.%m.%d %H:%M:%S")
 """
 # The fastest that we could make pandas: each distinct date and clock time is converted once.
@@ -35,7 +36,7 @@ time = pd.to_datetime(dates, format="%Y.%m.%d")[days] + pd.to_timedelta(clocks.a
 """
 READERS = {
     "neurotrade": "import neurotrade as nt; bars = nt.read_bars(path)",
-    "pandas": PANDAS.format(engine="c"),
+    "pandas": PANDAS,
     "pandas on pyarrow, tuned": TUNED,
 }
 PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
@@ -82,6 +83,8 @@ def main():
         small.write_bytes(gzip.decompress(EURUSD.read_bytes()))
 
         def here(program, path):
+            for cached in (cells.decimal_marks, stamps.kind):  # a new file would miss these
+                cached.cache_clear()
             exec(program, {"path": path})
 
         table = [

@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import neurotrade as nt
-from neurotrade.market import validation
 from neurotrade.market.reading import source
 from neurotrade.market.reading.tickers import symbol_in_file_name
 
@@ -60,6 +59,7 @@ def assert_same(bars, expected=BARS):
         "%m/%d/%Y %I:%M:%S %p",
         "%m/%d/%y %I:%M\u202f%p",
         "%d-%b-%y %H:%M",
+        "%Y-%m-%d %I-%p",
         '"%a, %B %d, %Y %H:%M"',
         "%Y年%m月%d日 %H:%M",
         "%Y%m%d %H%M%S",
@@ -121,6 +121,9 @@ def test_numbers_and_separators_as_people_write_them(read, number, delimiter):
         lambda rows: [",".join(reversed(row.split(","))) for row in rows],
         lambda rows: ["Symbol," + rows[0], *("#GOLD," + row for row in rows[1:])],
         lambda rows: [f'"{row}"' for row in rows],
+        lambda rows: ["0,1,2,3,4,5", *rows[1:]],
+        lambda rows: [rows[0].replace(",", ",GLD."), *rows[1:]],
+        lambda rows: "\n".join([rows[0] + ",", *rows[1:]]),
         lambda rows: "\r".join(rows),
         lambda rows: "\r\r\n".join(rows),
         lambda rows: "\n".join(rows).encode("utf-16"),
@@ -295,26 +298,25 @@ def test_the_symbol_in_a_file_name(name, symbol):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [(b"0", "never ends"), (b"\n", "20,000,000 bars"), (b"0" * 999 + b"\n", "no bars")],
+    [
+        ("0", "never ends"),
+        ("\n", "20,000,000 bars"),
+        ("x\n", "20,000,000 bars"),
+        (lines()[1] + "\n", "which is the limit"),
+        (lines()[1].ljust(5_000) + "\n", "4 GiB"),
+    ],
+    ids=["one line", "empty lines", "notes", "bars", "long bars"],
 )
-def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, row, message):
-    member = gzip.compress(row * (2**22 // len(row)))
-    (tmp_path / "bomb.gz").write_bytes(member * 1_100)
-    with pytest.raises(nt.InputError, match=f"{message}|empty"):
-        nt.read_bars(tmp_path / "bomb.gz")
-
-
-def test_too_many_bars_are_refused_before_they_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(validation, "MAX_BARS", 1_000_000)
-    monkeypatch.setattr(source, "_MEASURE_AFTER_BYTES", 2**21)
-    member = gzip.compress("\n".join([*lines(header=None), ""]).encode() * 500)
-    (tmp_path / "bomb.gz").write_bytes(member * 5_000)
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_unread(tmp_path, row, message):
+    start = gzip.compress("\n".join([*lines(), ""]).encode())
+    filling = gzip.compress(row.encode() * (2**22 // len(row)))
+    (tmp_path / "bomb.gz").write_bytes(start + filling * 2_000)
     tracemalloc.start()
-    with pytest.raises(nt.InputError, match="more than 1,000,000 bars"):
+    with pytest.raises(nt.InputError, match=message):
         nt.read_bars(tmp_path / "bomb.gz")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 16e6
+    assert peak < 50e6
 
 
 def test_a_file_past_the_size_limit_is_not_opened(read, monkeypatch):

@@ -38,6 +38,7 @@ _TIME = re.compile(
 )
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = dt.timedelta(seconds=1)
+_WHOLE_SECONDS = np.dtype("M8[s]")
 
 
 def parse_duration(value: Duration, signed: bool = False) -> int:
@@ -79,7 +80,11 @@ def timeframe_name(seconds: int) -> str:
 
 def to_seconds(time: Time) -> int:
     """Seconds since 1970 of one time. A time with a zone or an offset is taken to UTC."""
-    if isinstance(time, int | Integral) and not isinstance(time, bool):
+    if isinstance(time, np.datetime64):  # the commonest case in a stream, so not left to span()
+        exact = time if time.dtype == _WHOLE_SECONDS else time.astype(_WHOLE_SECONDS)
+        if isinstance(moment := exact.item(), dt.datetime):
+            return (moment - _EPOCH) // _SECOND
+    elif isinstance(time, int | Integral) and not isinstance(time, bool):
         if not EARLIEST <= int(time) <= LATEST:
             raise InputError(f"The time {time} is out of range. Give seconds since 1970.")
         return int(time)

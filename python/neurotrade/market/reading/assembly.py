@@ -96,9 +96,7 @@ class Assembly:
             self._clocks.append(part.clocks)
 
     def finish(self, date_order: str | None) -> Reading:
-        filled = {name: values[: self._count] for name, values in self._columns.items()}
-        rows = _Rows(filled, self._where)
-        self._columns.clear()
+        rows = _Rows(self._take_columns(), self._where)
         priced: NDArray[np.bool_] | None = None
         if np.isnan(rows.columns["close"]).any():
             priced = ~np.logical_and.reduce([np.isnan(rows.columns[name]) for name in PRICES])
@@ -123,15 +121,21 @@ class Assembly:
 
         count, newest_first = len(seconds), bool(seconds[0] > seconds[-1])
         seconds = _sort(seconds, rows)
-        columns = {  # an extra column with nothing in it, such as MetaTrader's <VOL>, is dropped
-            name: values
-            for name, values in rows.columns.items()
-            if name in (*PRICES, *AMOUNTS) or not _is_blank(name, values)
-        }
+        columns = rows.columns
         bars = Bars._adopt(seconds, columns, self.symbol, times.infer_timeframe(seconds), utc)
         used = {name: column for name, column in self._plan.values.items() if name in columns}
         meanings = replace(self._plan, values=used).meanings()
         return Reading(bars, meanings, newest_first, count - len(bars), len(outside), outside_at)
+
+    def _take_columns(self) -> dict[str, Floats]:
+        """Hand over the columns, less the extra ones that hold nothing, like MetaTrader's <VOL>."""
+        held, self._columns = self._columns, {}
+        pa.default_memory_pool().release_unused()
+        return {
+            name: values[: self._count]
+            for name, values in held.items()
+            if name in (*PRICES, *AMOUNTS, _COUNTS) or not _is_blank(name, values[: self._count])
+        }
 
     def _times(
         self, rows: "_Rows", kept: NDArray[np.bool_] | None, date_order: str | None
@@ -140,8 +144,11 @@ class Assembly:
             seconds, utc = self.stamped
             return seconds if kept is None else seconds[kept], utc
         if self._dates:
-            dates = stamps.Spellings.of(self._dates, kept, rows.where)
-            seconds, utc = stamps.parse_dates(dates, date_order), False
+            seconds = stamps.parse_dates(
+                stamps.Spellings.of(self._dates, kept, rows.where), date_order
+            )
+            utc = False
+            self._dates.clear()
         else:
             seconds, utc = stamps.parse_counts(rows.columns.pop(_COUNTS), rows.where)
         if self._clocks:

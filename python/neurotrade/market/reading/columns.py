@@ -14,24 +14,27 @@ Sample = Sequence[Sequence[str]]  # for each column, its first cells
 
 # Names in lower case, without accents, spaces or punctuation. The earlier of two names wins.
 _NAMES = {
-    "time": """unix unixtime unixtimestamp epoch opentime starttime datetime timestamp gmttime
-        localtime date dtyyyymmdd tradedate tradingday time bartime tsevent ts dt t begin start
-        hour datum zeit uhrzeit fecha hora data heure ora godzina czas tarih saat tanggal
-        дата время 日期 时间 時間 交易日期 日付 時刻 日時 날짜 일자 시간""",
+    "time": """unix unixtime unixtimestamp epoch opentime timeopen starttime windowstart
+        datetime timestamp gmttime localtime date dtyyyymmdd tradedate tradingday time
+        bartime tsevent ts dt t begin start hour datum zeit uhrzeit fecha hora data heure
+        ora godzina czas tarih saat tanggal дата время 日期 时间 時間
+        交易日期 日付 時刻 日時 날짜 일자 시간""",
     "open": """open openprice opening openingprice bidopen openbid o bido mido midopen first
         eroffnung eroffnungskurs erster apertura abertura ouverture ouv otwarcie acilis
         открытие откр 开盘 开盘价 開盤 開盤價 始値 시가""",
     "high": """high highprice highest bidhigh highbid h bidh midh midhigh max maximum hoch
-        hochstkurs maximo maxima massimo haut plushaut najwyzszy yuksek максимум макс
-        最高 最高价 最高價 高値 고가""",
-    "low": """low lowprice lowest bidlow lowbid l bidl midl midlow min minimum tief tiefstkurs
-        minimo minima bas plusbas najnizszy dusuk минимум мин 最低 最低价 最低價 安値 저가""",
-    "close": """close closeprice closing closingprice closelast bidclose closebid c bidc midc
-        midclose last lastprice schluss schlusskurs zuletzt cierre fechamento chiusura cloture
-        ultimo dernier zamkniecie kapanis закрытие цена 收盘 收盘价 收盤 收盤價 終値 종가
-        settle price adjclose adjustedclose""",
-    "volume": """tickvolume tickvol tickqty volume vol v totalvolume basevolume volumefrom
-        realvolume sharestraded volumen volumi wolumen hacim объем 成交量 出来高 거래량""",
+        hochstkurs maximo maxima massimo haut plushaut najwyzszy yuksek максимум макс 最高 最高价
+        最高價 高値 고가""",
+    "low": """low lowprice lowest bidlow lowbid l bidl midl midlow min minimum tief
+        tiefstkurs minimo minima bas plusbas najnizszy dusuk минимум мин 最低 最低价 最低價 安値
+        저가""",
+    "close": """close closeprice closing closingprice closelast bidclose closebid c bidc
+        midc midclose last lastprice schluss schlusskurs zuletzt cierre fechamento chiusura
+        cloture ultimo dernier zamkniecie kapanis закрытие цена 收盘 收盘价 收盤 收盤價
+        終値 종가 settle price adjclose adjustedclose""",
+    "volume": """tickvolume tickvol tickqty totalticks volume vol v totalvolume basevolume
+        volumefrom realvolume sharestraded volumen volumi wolumen hacim объем 成交量 出来高
+        거래량""",
     "spread": "spread spreadpoints спред 点差",
     "symbol": "symbol ticker instrument pair code tscode тикер 股票代码 代码",
 }
@@ -104,6 +107,8 @@ def plan(header: Sequence[str] | None, sample: Sample, choice: ColumnChoice | No
     if guessed:
         names = _names_by_place(kinds, sample)
         guessed = not set(PRICES) <= set(chosen)
+
+    names = _without_shared_affix(names)
 
     ranked: dict[str, list[int]] = {}
     roles = [role(name) for name in names]
@@ -196,6 +201,17 @@ def _apply_choice(
     return written, chosen
 
 
+def _without_shared_affix(names: Sequence[str]) -> Sequence[str]:
+    """ "SPY.Open", "SPY.High", ... as "Open", "High", ..., if no other four prices are on offer."""
+    readings = []
+    for match in filter(None, (re.fullmatch("(.*)open(.*)", n, re.IGNORECASE) for n in names)):
+        bare = [name.removeprefix(match[1]).removesuffix(match[2]) for name in names]
+        if set(PRICES) <= {role(name)[0] for name in bare}:
+            readings.append(bare)
+    named = any(role(name)[0] == "open" for name in names)
+    return readings[0] if len(readings) == 1 and not named else names
+
+
 def _names_by_place(kinds: Sequence[str | None], sample: Sample) -> list[str]:
     """The usual order: time, open, high, low, close, volume. What follows could be anything."""
     times = (c for c, kind in enumerate(kinds) if _is_stamp(kind, sample[c], 1e8))
@@ -243,7 +259,8 @@ def _time_columns(
         return time, None
     others = [column for column in timely if column != time]
     for column in others:
-        if kinds[column] != "date" and _is_stamp(kinds[column], sample[column], 1e8):
+        full = kinds[column] != "date" and _is_stamp(kinds[column], sample[column], 1e8)
+        if full and kinds[time] != "datetime":
             return column, None  # the full time beside the date alone
     clocks = [c for c in (*others, time + 1) if c < len(kinds) and kinds[c] == "clock"]
     if time + 1 in others and all(re.fullmatch(r"\d{0,6}", cell) for cell in sample[time + 1]):

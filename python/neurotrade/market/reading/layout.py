@@ -50,6 +50,8 @@ def find_layout(text: str) -> Layout:
     # Spaces are the last resort, because they also occur inside times and numbers.
     delimiter = max(found, key=lambda d: (d != " " and max(found[d]) >= 4, sum(found[d])))
     rows = [_cells(line, delimiter) for line in lines]
+    if rows[0][-3:] == [str(len(rows[0]) - back - (not rows[0][0])) for back in (3, 2, 1)]:
+        rows[0] = []  # pandas numbers the columns that have no names
 
     # Above the first row of values, the header is the row that names the most kinds of column.
     top, named, first = None, 1, len(rows)
@@ -127,7 +129,7 @@ def _is_subheader(row: Sequence[str]) -> bool:
 def _fit_header(header: list[str], body: Sequence[Sequence[str]], width: int) -> list[str]:
     """The header with a name, if only an empty one, for every column of the rows."""
     if len(header) >= width:
-        return header
+        return header if any(header[width:]) else header[:width]
     row = next(row for row in body if len(row) == width)
     clock = next((column for column, cell in enumerate(row) if stamps.kind(cell) == "clock"), None)
     if clock and clock < len(header) and columns.role(header[clock])[0] != "time":

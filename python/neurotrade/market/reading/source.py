@@ -17,12 +17,13 @@ import numpy as np
 from neurotrade.market.reading.options import hint
 from neurotrade.market.validation import check_count
 from neurotrade.runtime.errors import InputError
-from neurotrade.runtime.limits import MAX_FILE_BYTES
+from neurotrade.runtime.limits import MAX_BARS, MAX_FILE_BYTES
 
-BLOCK_BYTES = 2**20
+BLOCK_BYTES = 2**21
+_FIRST_BLOCK_BYTES = 2**18  # blocks start small, so that a small file too is shared among threads
 SAMPLE_BYTES = 2**15
 _SPARE_LINES = 100  # for titles, headers and footers
-_MEASURE_AFTER_BYTES = 2**27
+_BOMB_BYTES, _BOMB_RATIO = 2**27, 100  # real bars pack to no less than a twentieth
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _WORKBOOK = "This is a spreadsheet or another office document. Save its bars as CSV."
 
@@ -43,13 +44,16 @@ def check_size(unpacked_bytes: int) -> None:
 
 
 def blocks(path: Path, encoding: str | None) -> Generator[Block, None, None]:
-    """The file's blocks. A large file is measured early, before its bars fill the memory."""
-    size = 0
+    """The file's blocks. One that may pass a limit is measured before its bars fill the memory."""
+    size, measured = 0, False
     for block in _blocks(path, encoding):
-        if size < _MEASURE_AFTER_BYTES <= size + len(block.text):
+        size += len(block.text)
+        lines = block.first_line + block.lines
+        share_of_limit = max(lines / MAX_BARS, size / MAX_FILE_BYTES)
+        if not measured and share_of_limit > min(block.progress, 0.25):
+            measured = True
             for _ in _blocks(path, encoding):
                 pass
-        size += len(block.text)
         yield block
 
 
@@ -58,15 +62,18 @@ def _blocks(path: Path, encoding: str | None) -> Iterator[Block]:
     with path.open("rb") as raw, _unpacked(raw) as file:
         for piece in _utf8_pieces(file, encoding):
             size += len(piece)
-            check_size(size)
+            progress = min(raw.tell() / on_disk, 1)
+            # What is packed too well to be prices is judged by its start, not unpacked to the end.
+            known = progress if size > max(_BOMB_BYTES, _BOMB_RATIO * raw.tell()) else 1
+            check_size(int(size / known))
             if not (end := piece.rfind(b"\n") + 1):
                 if len(rest := rest + piece) > BLOCK_BYTES:
                     raise InputError(f"Line {line} never ends, so this is no table of bars.")
                 continue
             text, rest = b"".join((rest, memoryview(piece)[:end])), piece[end:]
             lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-            check_count(line + lines - _SPARE_LINES)
-            yield Block(text, line, lines, min(raw.tell() / on_disk, 1))
+            check_count(int((line + lines) / known) - _SPARE_LINES)
+            yield Block(text, line, lines, progress)
             line += lines
     if rest:
         yield Block(rest, line, 1, 1.0)
@@ -77,7 +84,8 @@ def _utf8_pieces(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
     file.seek(0)
     if encoding is None and _is_plain(head):
         file.read(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
-        yield from iter(lambda: file.read(BLOCK_BYTES), b"")
+        while raw := file.read(min(BLOCK_BYTES, max(_FIRST_BLOCK_BYTES, file.tell() // 2))):
+            yield raw
         return
     with io.TextIOWrapper(file, encoding or _detect_encoding(head), "replace") as text:
         while piece := text.read(BLOCK_BYTES):

@@ -31,12 +31,12 @@ _COMPACT_DATE = r"((?:18|19|20|21)\d\d|\d\d)([0-3]\d)(\d\d)"
 _ZONE = r" *(?P<zone>[a-z/_]*) *(?:(?P<sign>[+-])(?P<ahead>\d\d?)(?::?(?P<and_minutes>[0-5]\d))?)?"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:[.,:]\d+)?)?)?"
-    rf" *(?:(?P<half>[ap])\.?m\.?)?{_ZONE}"
+    rf"(?:[ -]*(?P<half>[ap])\.?m\.?)?{_ZONE}"
 )
 # Where the clock begins: at "9:30", "9.30" or "9 am" after a gap, or after a date of digits alone.
 _CUTS = (
     r"(?P<date>\d{8}|\d{6})(?P<clock>(?:[ t_]+.*|\d{4}|\d{6})?)",
-    r"(?P<date>.*?)(?P<clock>(?:[ t_]+(?:\d\d?(?::\d|\.\d\d(?:\.\d\d)?$| ?[ap]m)|\d{6}).*)?)",
+    r"(?P<date>.*?)(?P<clock>(?:[ t_]+(?:\d\d?(?::\d|\.\d\d(?:\.\d\d)?$|[ -]?[ap]m)|\d{6}).*)?)",
 )
 _SPREADSHEET_EPOCH = -25_569 * DAY  # 1899-12-30
 
@@ -187,7 +187,7 @@ def parse_dates(dates: Spellings, order: str | None) -> Seconds:
     return (days[fitting[0]] * DAY)[dates.rows]
 
 
-def parse_clocks(clocks: Spellings, own_column: bool) -> tuple[Seconds, bool]:
+def parse_clocks(clocks: Spellings, own_column: bool) -> tuple[NDArray[np.int32], bool]:
     """Each row's seconds after midnight, and whether they are UTC because the texts say so."""
     texts = pc.utf8_ltrim(tidy(clocks.texts), " t_")
     lengths = as_numpy(pc.binary_length(texts))
@@ -218,7 +218,7 @@ def parse_clocks(clocks: Spellings, own_column: bool) -> tuple[Seconds, bool]:
         )
     ahead = groups.numbers("ahead") * HOUR + groups.numbers("and_minutes") * MINUTE
     seconds -= np.where(groups.are("sign", "-"), -ahead, ahead)
-    return seconds[clocks.rows], bool(zoned.any())
+    return seconds.astype(np.int32)[clocks.rows], bool(zoned.any())
 
 
 def parse_counts(counts: Floats, where: Where) -> tuple[Seconds, bool]:

@@ -22,7 +22,7 @@ from neurotrade.runtime.cpu import get_threads
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
 
-_MOST_THREADS = 8  # more would wait for the one that reads the file
+_MOST_THREADS = 4  # more would wait for the one that reads the file
 _ONE_CELL = re.compile(r'"[^"]*"\r?')
 _NOTE = re.compile(
     r'^\s*"?(#(?![A-Z/0]+[!?]|N/A|#)|//|(grand )?total\b|sum\b|average\b)',
