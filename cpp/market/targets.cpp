@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <string>
@@ -15,6 +16,7 @@ namespace nt {
 namespace {
 
 constexpr std::size_t rows_between_interrupts = 1 << 16;
+constexpr std::size_t values_per_task = 5 << 20;  // few enough for Ctrl-C to be heard in between
 
 // Calls found(i) for each i < count where two runs of numbers differ. The comparison has no branch,
 // because no processor can predict where a signal changes.
@@ -90,19 +92,22 @@ std::vector<TargetChanges> find_changes(const Grid& lots, std::size_t rows, std:
                                         std::size_t row_offset) {
   std::vector<TargetChanges> changes(columns);
   if (rows == 0) return changes;
+  std::atomic<bool> all_finite = true;
   const auto note = [&](std::size_t row, std::size_t column) {
-    changes[column].push_back({row, lots.at(row, column)});
+    const double value = lots.at(row, column);
+    if (!std::isfinite(value)) all_finite = false;
+    changes[column].push_back({row, value});
   };
   // Read the numbers in the order in which they lie in memory.
   const bool by_row = columns > 1 && std::abs(lots.column_stride) < std::abs(lots.row_stride);
-  const std::size_t width = by_row ? (columns + thread_count() - 1) / thread_count() : 1;
+  const std::size_t share = (columns + thread_count() - 1) / thread_count();
+  const std::size_t width = by_row ? std::clamp<std::size_t>(values_per_task / rows, 1, share) : 1;
   parallel_for((columns + width - 1) / width, [&](std::size_t task) {
     check_interrupt();
     const std::size_t first = task * width, count = std::min(width, columns - first);
     for (std::size_t column = first; column < first + count; ++column) note(0, column);
     if (by_row) {
       for (std::size_t row = 1; row < rows; ++row) {
-        if (row % 1024 == 0) check_interrupt();
         for_each_difference(&lots.at(row - 1, first), &lots.at(row, first), lots.column_stride,
                             count, [&](std::size_t i) { note(row, first + i); });
       }
@@ -112,7 +117,7 @@ std::vector<TargetChanges> find_changes(const Grid& lots, std::size_t rows, std:
     }
   });
 
-  for (std::size_t column = 0; column < columns; ++column) {
+  for (std::size_t column = 0; column < columns && !all_finite; ++column) {
     for (const auto [row, value] : changes[column]) {
       if (std::isfinite(value)) continue;
       throw InputError("The target lots must be finite, but row " +

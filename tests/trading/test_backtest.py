@@ -145,6 +145,11 @@ def test_more_columns_and_bars_than_one_block():
             assert results[column].positions.tolist() == [0, *lots[:-1, column]]
 
 
+def test_a_frame_of_lots_is_an_array_whatever_its_columns_are_called():
+    frame = pd.DataFrame({"run": momentum_lots(BARS)}, BARS.time)
+    assert nt.backtest(frame, BARS)[0].deals.equals(nt.backtest(frame.run, BARS).deals)
+
+
 def test_idle_columns_give_one_warning():
     with pytest.warns(nt.NeurotradeWarning, match="2 of the 3 columns.*Column 1") as caught:
         nt.backtest(np.tile([0.1, 0, 0], (len(BARS), 1)), BARS)
@@ -159,6 +164,7 @@ def test_idle_columns_give_one_warning():
         (np.where(np.arange(300) == 57, np.nan, 0.1), {"start": 9}, "row 57 is NaN"),
         (np.where(np.eye(300, 4, -50), np.inf, 0), {"start": 9}, "row 50 of column 0 is infinite"),
         (["buy"] * 300, {}, "must be numbers"),
+        (pd.Series(0.1, BARS.time[::-1]), {}, "order of time"),
         (0.1, {}, "array of target lots"),
         (Momentum, {}, "not its class"),
         (Momentum(), {"stop_loss": 100}, "its own stops"),

@@ -141,8 +141,6 @@ class Symbol:
         own = self.digits
         if self.preset is None and own is not None:
             return self if digits in (None, own) else replace(self, digits=digits)
-        if not len(bars):
-            raise InputError("There are no bars. Check the dates.")
         written, lowest = written_digits(bars), float(bars.low.min())
         if own and self.preset != "stock" and written == 0 and lowest >= _SCALED_FROM:
             return replace(self, digits=0, price_scale=10 ** (digits or own), preset=None)

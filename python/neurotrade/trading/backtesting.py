@@ -47,7 +47,7 @@ def backtest(
     broker, stops = as_broker(broker), (stop_loss, take_profit, trailing_stop)
     if isinstance(strategy, type):
         raise InputError(f"Pass an object, not its class: {strategy.__name__}(...).")
-    if hasattr(strategy, "stream") or hasattr(strategy, "run"):
+    if any(callable(getattr(strategy, method, None)) for method in ("stream", "run")):
         if any(given is not None for given in stops):
             raise InputError("A strategy sets its own stops, in its nt.Decision. Leave them out.")
         broker = _broker_for_model(strategy, broker, bars)
@@ -105,6 +105,9 @@ def _as_lots(given: Any, bars: Bars) -> Floats:
             "The first argument must be an nt.Strategy or an array of target lots, not "
             f"{type(given).__name__}."
         )
+    dated = getattr(getattr(given, "index", None), "inferred_type", None) == "datetime64"
+    if dated and not given.index.is_monotonic_increasing:
+        raise InputError("The target lots are not in order of time, as bars are. Use sort_index().")
     lots = targets.as_numbers("The target lots", given)
     if lots.ndim not in (1, 2) or len(lots) != len(bars) or not lots.size:
         raise InputError(

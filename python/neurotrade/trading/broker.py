@@ -82,7 +82,7 @@ class Broker:
         fields["commission"] = _pair("commission", self.commission, 0)
         if self.swap is not None:
             fields["swap"] = _pair("swap", self.swap, -_LARGEST)
-        if self.swap_unit not in SWAP_UNITS:
+        if str(self.swap_unit) not in SWAP_UNITS:
             raise unknown("swap_unit", self.swap_unit, SWAP_UNITS)
         fields["currency"] = currency_code(self.currency)
         if not isinstance(self.conversion, Bars | None):
@@ -94,7 +94,7 @@ class Broker:
             raise InputError(f"hedging must be True or False, not {self.hedging!r}.")
         if self.digits is not None:
             fields["digits"] = checks.whole_number("digits", self.digits, 0, MAX_DIGITS)
-        if self.preset is not None and self.preset not in PRESETS:
+        if self.preset is not None and str(self.preset) not in PRESETS:
             raise unknown("preset", self.preset, PRESETS)
         if isinstance(self.symbol, str):
             fields["symbol"] = Symbol.named(self.symbol, self.preset)
@@ -120,6 +120,8 @@ class Broker:
     def symbol_for(self, bars: Bars) -> Symbol:
         """The symbol as it applies to these bars, with its digits settled."""
         require_bars(bars)
+        if not len(bars):
+            raise InputError("There are no bars. Check the dates.")
         if self.symbol is not None:
             return self.symbol.for_bars(bars, self.digits)
         if name := bars.symbol or self.preset:
@@ -209,7 +211,9 @@ class Broker:
     def _spread_rule(self) -> str:
         if self.spread is not None:
             return f"spread {self.spread:,} points" if self.spread else "no spread"
-        if self.symbol is None and self.spread_floor is None:
+        symbol = self.symbol
+        point_unknown = symbol is None or symbol.digits is None or self.digits is not None
+        if self.spread_floor is None and point_unknown and (symbol is None or symbol.spread_floor):
             return "spread of at least the symbol's floor"
         points, percent = self._least_spread
         floors = [f"{points:,} points"] * bool(points) + [f"{percent:g}%"] * bool(percent)

@@ -225,7 +225,9 @@ def run_stream(strategy: Any, simulation: "Simulation", stop: int) -> None:
         return
     warmup = getattr(strategy, "warmup", None)
     first = 0 if warmup is None else max(0, first_decided - warmup)
-    update = strategy.stream().update
+    stream = strategy.stream()
+    if not callable(update := getattr(stream, "update", None)):
+        raise InputError(f"stream() must return an object with an update method, not {stream!r}.")
     wanted = _accepted_arguments(update)
     idle = Account(simulation.account.balance)
 
