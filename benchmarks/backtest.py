@@ -25,11 +25,11 @@ def crossovers(close, count):
     return np.column_stack([np.sign(means[fast] - means[slow]).fillna(0) for fast, slow in pairs])
 
 
-def coin_flips(close, count):
-    """Sides that are drawn anew on one bar in five."""
+def coin_flips(close, count, chance):
+    """Long, short or flat, drawn anew on each bar with the given chance."""
     random = np.random.default_rng(0)
     sides = random.integers(-1, 2, (len(close), count)).astype(float)
-    sides[random.random(sides.shape) > 0.2] = np.nan
+    sides[random.random(sides.shape) > chance] = np.nan
     return np.ascontiguousarray(pd.DataFrame(sides).ffill().fillna(0))
 
 
@@ -69,17 +69,18 @@ def vectorbt_runners(sides, bars):
 def columns():
     eurusd = nt.read_bars(EURUSD)
     rows = []
-    for signals, bar_count, count in (
-        (crossovers, 10_000, 1_000),
-        (coin_flips, 10_000, 1_000),
-        (crossovers, 2_000, 50),
+    for name, signals, bar_count, count in (
+        ("crossovers", crossovers, 10_000, 1_000),
+        ("crossovers", crossovers, 2_000, 50),
+        ("random, drawn on 1 bar in 5", partial(coin_flips, chance=0.2), 10_000, 1_000),
+        ("random, drawn on every bar", partial(coin_flips, chance=1), 10_000, 1_000),
     ):
         bars = eurusd[:bar_count]
         sides = signals(bars.close, count)
         ours = partial(neurotrade_columns, LOT * sides, bars)
         seconds = race({"neurotrade": ours, **vectorbt_runners(sides, bars)}, rounds=3)
         own, best = seconds.pop("neurotrade"), min(seconds, key=seconds.get)
-        job = f"{count:,} {signals.__name__.replace('_', ' ')} x {bar_count:,} bars"
+        job = f"{count:,} columns x {bar_count:,} bars, {name}"
         peer = f"{duration(seconds[best])} ({best})"
         rows.append((job, duration(own), peer, f"{seconds[best] / own:.1f}x"))
     print_table(("job", "neurotrade", "vectorbt at its fastest", "ratio"), rows)
