@@ -10,6 +10,11 @@
 #define PITCH ROUND_UP(D, LANES)
 #define SCALE rsqrt((float)D)
 
+#if D > 64  // too large for any registers, so unrolling would only slow the build
+#undef IN_REGISTERS
+#define IN_REGISTERS _Pragma("nounroll")
+#endif
+
 // One head of one sample, as a group sees it. Rows count from the sample's first.
 typedef struct {
   __global const float *q, *k, *v, *bias, *mask;
@@ -79,9 +84,8 @@ INLINE floatv bias_at(Head head, intv steps_apart) {
 }
 
 #define OWN_TOKEN(lane) (head.first_own + LOCAL_ID * LANES + (lane))
-#define FOR_LANES(lane) IN_REGISTERS for (int lane = 0; lane < LANES; ++lane)
 
-// Reads `cols` values of each own token, or zeros past the last token.
+// Reads `cols` values of each own token, and zeros for lanes past the last token.
 INLINE void load_own(floatv* own, int cols, Head head, __global const float* from, int stride) {
   IN_REGISTERS for (int c = 0; c < cols; ++c) {
     float lanes[LANES];
@@ -270,7 +274,7 @@ KERNEL attention_key_gradient(OUT(dqkv), IN(along), IN(dy), IN(log_sum), HEAD_PA
   const int2 queries = group_band(head, true);
   const intv own_steps = OWN_TOKEN(LANE) / group;
   int firsts[LANES], ends[LANES];
-  FOR_LANES(i) {
+  IN_REGISTERS for (int i = 0; i < LANES; ++i) {
     const int2 range = watchers(head, OWN_TOKEN(i));
     firsts[i] = range.x;
     ends[i] = range.y;

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_OPENCL_HEAD_SIZE
 
 Defines = dict[str, int]
 
@@ -48,10 +49,11 @@ class Tuning(NamedTuple):
         # Of each token in a tile: two vectors, a row of logit gradients and five numbers.
         token_bytes = 4 * (2 * (head_size + lanes) + (group + 2) * lanes + 5)
         fitting = (self.local_bytes - 256) // token_bytes
-        if fitting < 1:
+        if fitting < 1 or head_size > MAX_OPENCL_HEAD_SIZE:
             raise InputError(
-                f"Attention heads of {head_size} do not fit this device's local memory "
-                f'({self.local_bytes:,} bytes). Use smaller heads, or device="cpu".'
+                f"Attention heads of {head_size:,} are too large for this OpenCL device: the limit "
+                f"is {MAX_OPENCL_HEAD_SIZE:,}, or what fits its {self.local_bytes:,} bytes of "
+                'local memory. Use a smaller key_size, or device="cpu".'
             )
         tile = min(32, power_of_two_below(fitting))
         sizes = {"D": head_size, "TILE": tile, "CHUNK": min(tile, 8)}

@@ -95,17 +95,26 @@ class Queue:
         import pyopencl as cl
 
         _refuse_after_fork()
-        options = [f"-D{define}={value}" for define, value in defines.items()]
-        key = (file, *options)
+        key = (file, *(f"-D{define}={value}" for define, value in defines.items()))
         with self._building:
             if key not in self._programs:
-                parts = [(KERNELS / f"{part}.cl").read_text("utf-8") for part in ("common", file)]
-                # Some drivers write to the build log even when all is well.
-                with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                    self._programs[key] = cl.Program(self._context, "#line 1\n".join(parts)).build(
-                        ["-cl-std=CL1.2", "-cl-denorms-are-zero", "-w", *options]
-                    )
+                self._programs[key] = self._build(*key)
             return cl.Kernel(self._programs[key], name)
+
+    def _build(self, file: str, *options: str) -> cl.Program:
+        import pyopencl as cl
+
+        parts = [(KERNELS / f"{part}.cl").read_text("utf-8") for part in ("common", file)]
+        program = cl.Program(self._context, "#line 1\n".join(parts))
+        try:
+            # Some drivers write to the build log even when all is well.
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                return program.build(["-cl-std=CL1.2", "-cl-denorms-are-zero", "-w", *options])
+        except cl.Error as error:
+            raise InputError(
+                f"The driver of {self.info.name} cannot build {file}.cl. "
+                f'Update it, or use device="cpu". It said: {error}'
+            ) from error
 
     def allocate(self, sizes: Iterable[int]) -> list[Memory]:
         """A buffer of zeros for each size in bytes, or an `InputError` unless all of them fit."""
@@ -240,6 +249,6 @@ def _open(index: int) -> Queue | str:
         kernel.set_arg(0, memory.handle)
         cl.enqueue_nd_range_kernel(queue.commands, kernel, answer.shape, (1,))
         memory.read_into(answer)
-    except cl.Error as error:
+    except (cl.Error, InputError) as error:
         return str(error).strip()
     return queue if np.allclose(answer, [1, np.e]) else f"it gave {answer} for exp([0, 1])"

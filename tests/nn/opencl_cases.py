@@ -1,0 +1,300 @@
+"""Operations at odd sizes and on operands that are not aligned, to run on any device.
+
+As a script, it compares the tiny ones with their twins: oclgrind runs it so.
+"""
+
+import functools
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from neurotrade import InputError
+from neurotrade.nn import ops
+from neurotrade.nn.device import find_device
+from neurotrade.nn.memory import Matrix, Scratch, Total, whole
+from neurotrade.nn.opencl import OpenclDevice
+from neurotrade.nn.ops import Function, Statistics
+from neurotrade.runtime import opencl
+
+ACTIVATIONS = list(Function)[:5]
+
+
+class Bench:
+    """Makes the same operands on any device. NaN lies around inputs, and 7 around outputs."""
+
+    def __init__(self, device, batch):
+        self.device, self.batch = device, batch
+        self.random = np.random.default_rng(0)
+        self.results, self.copies = [], []
+
+    def holding(self, values, batched=True, around=np.nan, gap=3):
+        rows, cols = values.shape
+        flat = np.full(1 + rows * (cols + gap), around, np.float32)
+        flat[1:].reshape(rows, -1)[:, :cols] = values
+        buffer = self.device.allocate(flat.size - gap)
+        buffer.write(flat[: buffer.size])
+        return Matrix(buffer, rows, cols, cols + gap, offset=1, batched=batched)
+
+    def input(self, cols, per_sample=1, low=-1.0, high=1.0):
+        return self.holding(self.random.uniform(low, high, (self.batch * per_sample, cols)))
+
+    def integers(self, values, batched=True):
+        return self.holding(np.array(values, np.int32)[:, None].view(np.float32), batched)
+
+    def parameter(self, rows, cols, size=1.0):
+        return self.holding(self.random.uniform(-size, size, (rows, cols)), batched=False)
+
+    def state(self, values, batched=False):
+        matrix = self.holding(values, batched, around=7)
+        self.results.append(matrix.memory)
+        return matrix
+
+    def output(self, cols, per_sample=1):
+        return self.state(np.full((self.batch * per_sample, cols), 7), batched=True)
+
+    def scratch(self, cols, per_sample=1):
+        return whole(Scratch(self.batch * per_sample * cols), cols, batched=True)
+
+    def total(self, rows, cols):
+        matrix = Matrix(Total(rows * cols + 1), rows, cols, cols, offset=1)
+        self.copies.append(ops.Map(self.state(np.zeros((rows, cols))), matrix))
+        return matrix
+
+    def run(self, case, *sizes, steps=1):
+        recorded = [*case(self, *sizes), *self.copies]
+        self.device.record(recorded, self.batch).run(steps)
+        return [buffer.read(0, buffer.size) for buffer in self.results]
+
+
+def gather(b, n):
+    table = b.holding(b.random.normal(size=(1, n + 8)), batched=False)
+    windows = table._replace(rows=5, cols=n, stride=2)
+    yield ops.Gather(b.output(n), windows, b.integers(np.arange(b.batch) % 7 - 1))
+
+
+def maps(b, n):
+    for function, slope in itertools.product(Function, (False, True)):
+        low = 0.2 if function > Function.EXP else -2
+        yield ops.Map(b.output(n), b.input(n, low=low), function=function, slope=slope)
+    yield ops.Map(b.output(n, 3), b.input(1, 3), b.input(n), b.parameter(1, n), scale=2, shift=-1)
+    yield ops.Map(b.output(n, 2), None, c=b.parameter(1, 1), scale=0.5)
+
+
+def reductions(b, n):
+    a, other = b.input(n, 3), b.input(n, 3)
+    for y in (b.output(n), b.output(1, 3), b.output(1), b.output(n, 3), b.total(1, 1)):
+        yield ops.Reduce(y, a, other, scale=0.5)
+    twice = b.total(1, n)
+    yield ops.Reduce(twice, a)
+    yield ops.Reduce(twice, other, scale=2)
+
+
+def noise(b, n):
+    seed = b.integers([-123456789], batched=False)
+    yield ops.Random(b.output(n), seed, 3, normal=True)
+    yield ops.Random(b.output(n), seed, 4, normal=False, rate=0.3)
+
+
+def dense(b, k, n, activation=Function.TANH):
+    x, dy, weight = b.input(k), b.input(n), b.parameter(k, n, k**-0.5)
+    yield ops.Dense(b.output(n), x, weight, b.parameter(1, n), activation)
+    made = None if activation == Function.LINEAR else x
+    yield ops.DenseInputGradient(b.output(k), dy, weight, made and b.input(k), made, activation)
+    dweight = b.total(k, n)
+    yield ops.DenseWeightGradient(dweight, b.total(1, n), x, dy)
+    yield ops.DenseWeightGradient(dweight, None, x, b.input(n))
+
+
+def windows(b, n, window, step):
+    positions = -(-n // step)
+    x = b.holding(b.random.integers(0, 4, (b.batch, n)))  # with ties
+    yield ops.Unfold(b.output(positions * window), x, window, step)
+    yield ops.UnfoldGradient(b.output(n), b.input(positions * window), window, step)
+    yield ops.MaxPool(b.output(positions), x, window, step)
+    yield ops.MaxPoolGradient(b.output(n), b.input(positions), x, window, step)
+
+
+def batch_norm(b, n):
+    for mode, count in itertools.product(Statistics, (0, 30)):
+        state = b.state(np.vstack([b.random.uniform(0.5, 1, (2, n)), np.full(n, count)]))
+        factor = b.output(n) if count else None
+        yield ops.Standardize(b.output(n), factor, state, b.input(n), mode, 32)
+
+
+def row_norms(b, n):
+    for residual in (None, b.input(n)):
+        y, factor = b.output(n), b.output(1)
+        yield ops.LayerNorm(y, factor, b.input(n, low=4, high=6), residual, 0.5)
+    yield ops.LayerNormGradient(b.output(n), b.input(n), y, factor)
+    chances = b.output(n)
+    yield ops.Softmax(chances, b.input(n, low=-205, high=-200))
+    yield ops.SoftmaxGradient(b.output(n), b.input(n), chances)
+
+
+def attention(b, d, tokens, group, window, causal, extras=True):
+    heads, distances = 2, window if causal else 2 * window - 1
+    y, log_sum = b.output(heads * d, tokens), b.scratch(heads, tokens)
+    bias = b.parameter(heads, distances) if extras else None
+    mask = b.holding(b.random.random((b.batch * tokens, 1)) < 0.7) if extras else None
+    shared = (
+        b.input(3 * heads * d, tokens, -2, 2),
+        bias,
+        mask,
+        heads,
+        tokens,
+        group,
+        window,
+        causal,
+    )
+    yield ops.Attention(y, log_sum, *shared)
+    dbias = b.total(heads, distances) if extras else None
+    dqkv, dy = b.output(3 * heads * d, tokens), b.input(heads * d, tokens)
+    yield ops.AttentionGradient(dqkv, dbias, dy, y, log_sum, *shared)
+
+
+def attention_steps(b, d, group, window):
+    heads = 2
+    ring = b.holding(np.full((b.batch, 2 * window * group * heads * d), np.nan))
+    bias = b.parameter(heads, window) if window % 2 else None
+    for step in range(window + 2):
+        position = b.integers([step % (window + 2 - sample) for sample in range(b.batch)])
+        y, qkv = b.output(heads * d, group), b.input(3 * heads * d, group)
+        yield ops.AttentionStep(y, ring, qkv, bias, position, heads, group, window)
+
+
+def lstm(b, n, steps):
+    weight = b.parameter(n, 4 * n, n**-0.5)
+    for initial, dh in ((None, b.input(n)), (b.input(2 * n), b.input(n, steps))):
+        h, c, gates, previous = (b.output(cols, steps) for cols in (n, n, 4 * n, n))
+        yield ops.Lstm(h, c, gates, previous, b.input(4 * n, steps), weight, initial, steps)
+        yield ops.LstmGradient(b.output(4 * n, steps), dh, c, gates, weight, initial, steps)
+
+
+def losses(b, n):
+    weights = np.arange(b.batch)[:, None] % 3
+    values = b.random.normal(size=(b.batch, n))
+    y, holed = b.holding(values), b.holding(np.where(weights, values, np.nan))
+    for entropy in (False, True):
+        yield ops.Loss(b.total(1, 1), b.output(n), y, b.input(n, low=0), None, None, entropy, 1)
+        for divisor in (3, 0):
+            shares = b.holding(weights), b.holding(np.array([[divisor]]), batched=False)
+            yield ops.Loss(b.total(1, 1), b.output(n), holed, b.input(n), *shares, entropy, 0.5)
+
+
+def updates(b, n):
+    gradient, squares = b.parameter(1, n), b.total(1, 1)
+    rates = b.holding(np.array([[0.1, 1.5, 2.0]]), batched=False)
+    yield ops.SumSquares(squares, gradient)
+    for adam, clipped in itertools.product((False, True), repeat=2):
+        weights = b.state(b.random.normal(size=(1, n)) * (np.arange(n) != 1))
+        first, second = (b.state(b.random.random((1, n))) for _ in range(2))
+        operands = (weights, first, second if adam else None, gradient, rates)
+        yield ops.Update(*operands, squares if clipped else None, 1, 0.9, 0.99, 1e-3, 0.1, 0.2, 0.3)
+
+
+# (case, batch, sizes...), each past one group of a small device and small enough for a simulator.
+TINY = [
+    (gather, 9, 11),
+    (maps, 2, 9),
+    (reductions, 23, 3),
+    (noise, 3, 5),
+    (dense, 35, 37, 5, Function.LRELU),
+    (dense, 131, 2, 3, Function.LINEAR),
+    (dense, 2, 3, 67, Function.SIGMOID),
+    (windows, 3, 11, 3, 2),
+    (batch_norm, 35, 3),
+    (row_norms, 5, 35),
+    (attention, 1, 5, 18, 3, 2, True),
+    (attention, 2, 5, 7, 1, 3, False),
+    (attention_steps, 1, 5, 2, 3),
+    (lstm, 3, 7, 3),
+    (losses, 5, 35),
+    (updates, 1, 133),
+]
+PAST_A_WIDE_GROUP = (attention, 1, 5, 69, 3, 4, True)
+LARGER = [
+    PAST_A_WIDE_GROUP,
+    *((dense, 67, 131, 71, activation) for activation in ACTIVATIONS),
+    (dense, 2311, 33, 17),
+    (dense, 1, 1, 1),
+    (reductions, 1501, 19),
+    (reductions, 2, 4099),
+    (windows, 5, 20, 2, 3),
+    (batch_norm, 131, 21),
+    (row_norms, 131, 1),
+    (row_norms, 7, 301),
+    (attention, 3, 72, 150, 1, 150, True, False),
+    (attention, 3, 5, 150, 5, 7, True),
+    (attention, 2, 72, 133, 7, 50, False),
+    (attention, 2, 72, 1, 1, 1, True),
+    (attention_steps, 3, 5, 5, 12),
+    (attention_steps, 1, 5, 1, 1),
+    (lstm, 7, 37, 9),
+    (lstm, 2, 531, 2),
+    (lstm, 1, 1, 1),
+    (losses, 4099, 3),
+    (updates, 1, 20011),
+]
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def best_queue():
+    try:
+        return opencl.choose("opencl")
+    except InputError as error:
+        unavailable(str(error))
+
+
+@functools.cache
+def shaped_device(shape):
+    return OpenclDevice(best_queue(), gpu=shape == "gpu")
+
+
+def run_python(*arguments, oclgrind=None):
+    """Runs Python, on a simulated GPU if there are `oclgrind` options. It must end quietly."""
+    if oclgrind is not None and not shutil.which("oclgrind"):
+        unavailable("oclgrind is not installed")
+    command = [*([] if oclgrind is None else ["oclgrind", *oclgrind]), sys.executable, *arguments]
+    environment = os.environ | {"PYOPENCL_NO_CACHE": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, env=environment)
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr[:3000]
+    return result.stdout
+
+
+def compare(device, case, batch, *sizes, steps=2):
+    """The second step finds scratch and totals as the first one left them."""
+    expected = Bench(find_device("cpu"), batch).run(case, *sizes, steps=steps)
+    actual = Bench(device, batch).run(case, *sizes, steps=steps)
+    assert expected
+    for number, (ours, twin) in enumerate(zip(actual, expected, strict=True)):
+        scale = np.abs(twin[twin != 7]).max()
+        np.testing.assert_allclose(
+            ours, twin, 1e-4, 2e-5 * max(scale, 0.1), equal_nan=False, err_msg=f"result {number}"
+        )
+
+
+def leave_memory_unset():
+    """Lets oclgrind see reads of unwritten scratch.
+
+    No buffer is freed, or oclgrind would take what it knew of that one for the next.
+    """
+    import pyopencl
+
+    kept = []
+    pyopencl.enqueue_fill_buffer = lambda queue, buffer, *_: kept.append(buffer)
+
+
+if __name__ == "__main__":
+    leave_memory_unset()
+    simulator = shaped_device(sys.argv[1])
+    print(simulator.name)
+    for parameters in TINY + [PAST_A_WIDE_GROUP] * ("wide" in sys.argv):
+        compare(simulator, *parameters, steps=1)

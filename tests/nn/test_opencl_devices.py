@@ -1,0 +1,157 @@
+"""Choosing a device, and what happens when OpenCL is missing, broken, full or forked."""
+
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from neurotrade import InputError
+from neurotrade.nn import ops
+from neurotrade.nn.memory import whole
+from neurotrade.nn.opencl import OpenclDevice
+from neurotrade.runtime import opencl
+from nn.opencl_cases import Bench, best_queue, compare, dense, noise, run_python, shaped_device
+
+TRAIN = """
+import numpy as np, neurotrade as nt
+def train(device):
+    try:
+        net = nt.nn.Sequential([nt.nn.Dense(2)], device=device)
+        return net.fit(np.eye(2), np.eye(2), epochs=1).device.name
+    except nt.InputError as error:
+        return error
+"""
+
+
+def test_devices_are_listed_and_can_be_chosen_by_number():
+    best = best_queue()
+    assert best.info in opencl.list_devices()
+    assert best.info.memory_bytes > 2**26
+    assert opencl.choose(best.info.device) is best
+    assert opencl.choose("auto") is (best if best.info.kind == "GPU" else None)
+    with pytest.raises(InputError, match="no device 'opencl:99'.*opencl:0"):
+        opencl.choose("opencl:99")
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:0", "opencl:", "opencl:-1", "opencl:x", "", 0, None])
+def test_an_unknown_name_lists_the_known_ones(name):
+    with pytest.raises(InputError, match="Choose from: cpu, opencl, opencl:N, auto"):
+        opencl.choose(name)
+
+
+def test_importing_and_training_on_the_cpu_do_not_load_opencl():
+    script = (
+        f"{TRAIN}\nimport sys, neurotrade.nn.opencl\nprint(train('cpu'), 'pyopencl' in sys.modules)"
+    )
+    assert run_python("-c", script).split() == ["cpu", "False"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("import sys; sys.modules['pyopencl'] = None", "pip install pyopencl"),
+        ("import pyopencl; pyopencl.get_platforms = lambda: 1 / 0", "No OpenCL driver"),
+        ("import pyopencl; pyopencl.get_platforms = lambda: []", "No OpenCL device"),
+    ],
+)
+def test_without_opencl_auto_takes_the_cpu_and_a_request_says_what_to_install(fault, cause):
+    script = f"{fault}\n{TRAIN}\nfor name in 'auto', 'opencl', 'opencl:0': print(train(name))"
+    automatic, *refusals = run_python("-c", script).splitlines()
+    assert automatic == "cpu"
+    assert [cause in line and "pocl-opencl-icd" in line for line in refusals] == [True, True]
+
+
+def test_auto_takes_a_gpu_that_works():
+    assert "Oclgrind" in run_python("-c", f"{TRAIN}\nprint(train('auto'))", oclgrind=[])
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"), [("*y = 5;", "it gave [5. 0.]"), ("no C", "BUILD_PROGRAM_FAILURE")]
+)
+def test_auto_passes_over_a_gpu_that_fails_the_test_kernel(tmp_path, body, cause):
+    (tmp_path / "common.cl").write_text("")
+    (tmp_path / "probe.cl").write_text(f"__kernel void probe(__global float* y) {{ {body} }}")
+    script = f"""{TRAIN}
+import os, pathlib, neurotrade.runtime.opencl
+os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # where the compiler counts its errors
+neurotrade.runtime.opencl.KERNELS = pathlib.Path({str(tmp_path)!r})
+print(train("auto"), train("opencl"), sep="\\n")
+"""
+    automatic, refusal = run_python("-c", script, oclgrind=[]).split("\n", 1)
+    assert automatic == "cpu"
+    assert "cannot run a test kernel" in refusal
+    assert cause in refusal
+
+
+def test_memory_is_counted_and_refused_before_it_is_asked_for():
+    queue = opencl.Queue(opencl.list_devices().index(best_queue().info))
+    with pytest.raises(InputError, match="MiB on .* smaller batch or model"):
+        queue.allocate([queue.device.max_mem_alloc_size + 4])
+    queue.info = queue.info._replace(memory_bytes=10 * 2**20)
+    held = queue.allocate([3 * 2**20] * 2)
+    with pytest.raises(InputError, match="needs 6 MiB .* has 4 MiB left"):
+        queue.allocate([3 * 2**20] * 2)
+    del held
+    assert len(queue.allocate([3 * 2**20] * 3)) == 3
+
+
+def test_groups_shrink_to_what_a_kernel_allows(monkeypatch):
+    import pyopencl
+
+    device, groups = OpenclDevice(best_queue(), gpu=True), []
+    enqueue = pyopencl.enqueue_nd_range_kernel
+    monkeypatch.setattr(pyopencl.Kernel, "get_work_group_info", lambda *_: 48)
+    monkeypatch.setattr(
+        pyopencl, "enqueue_nd_range_kernel", lambda *call: groups.append(call[3]) or enqueue(*call)
+    )
+    compare(device, noise, 30, 5)
+    assert set(groups) == {(32,)}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_forked_child_gets_an_error_and_not_a_hang():
+    best_queue()
+    script = f"""{TRAIN}
+import os, signal
+net = nt.nn.Sequential([nt.nn.Dense(2)], device="opencl").fit(np.eye(2), np.eye(2), epochs=1)
+if os.fork() == 0:
+    signal.alarm(60)
+    print(train("auto"), train("opencl"), sep="\\n")
+    try:
+        net.predict(np.eye(2))
+    except nt.InputError as error:
+        print(error)
+else:
+    print(os.wait()[1], net.predict(np.eye(2)).shape)
+"""
+    automatic, *refusals, parent = run_python("-Wignore", "-uc", script).splitlines()
+    assert automatic == "cpu"
+    assert ["forked" in line and "spawn" in line for line in refusals] == [True, True]
+    assert parent == "0 (2, 2)"
+
+
+def test_threads_share_a_device():
+    device = shaped_device("cpu")
+
+    def results(batch):
+        return np.concatenate(Bench(device, batch).run(dense, 33, 17, steps=20)).tobytes()
+
+    batches = [5, 70, 300, 301]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(results, batches)) == list(map(results, batches))
+
+
+def test_ctrl_c_stops_a_run_between_two_steps():
+    device = shaped_device("cpu")
+    counts = [whole(device.allocate(1), 1) for _ in range(40)]
+    # Each count is one more than the one before it, and the first follows the last.
+    program = device.record([ops.Map(counts[i], counts[i - 1], shift=1) for i in range(40)], 1)
+    program.run()
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        program.run(10**9)
+    first, last = (counts[i].memory.read(0, 1)[0] for i in (0, -1))
+    assert last == first + 39
