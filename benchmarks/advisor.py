@@ -93,7 +93,7 @@ def growth(_: nt.Bars) -> None:
         "import time, neurotrade as nt; bars = nt.synthetic.random_walk(1_000_000);"
         "start = time.perf_counter(); nt.MLPAdvisor().fit(bars);"
         "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0];"
-        "print(f'A fit on 1,000,000 bars: {time.perf_counter() - start:.2f} s, {int(peak) / 1024:.0f} MiB')"
+        "print(f'A million bars: {time.perf_counter() - start:.2f} s, {int(peak) >> 10} MiB')"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import neurotrade as nt
+import neurotrade.runtime.opencl
 from neurotrade._core import runtime
 
 settings.register_profile(
@@ -37,6 +38,16 @@ def isa(request):
     """Runs the test once for each instruction set of this CPU."""
     runtime.set_isa(request.param)
     return request.param
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    """The name of a working OpenCL device. CI must have one."""
+    try:
+        neurotrade.runtime.opencl.choose("opencl")
+    except nt.InputError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    return "opencl"
 
 
 @pytest.fixture(autouse=True)

@@ -26,6 +26,11 @@ std::span<T> mutable_view(Array<T>& array) {
   return {array.mutable_data(), static_cast<std::size_t>(array.size())};
 }
 
+template <class T>
+Array<T> copy_of(std::span<const T> values) {
+  return Array<T>(values.size(), values.data());
+}
+
 // While one exists, other Python threads run and check_interrupt() raises on Ctrl-C.
 class LongCall {
  public:

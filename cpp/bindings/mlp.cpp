@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bindings/common.hpp"
 #include "mlp/broker_score.hpp"
 #include "mlp/net_profit.hpp"
@@ -23,15 +25,44 @@ ClosedBars closed_bars(const BarArrays& arrays, const Inputs& inputs) {
   return bars;
 }
 
-template <class T>
-Array<T> copy_of(std::span<const T> values) {
-  return Array<T>(values.size(), values.data());
+// An objective whose Python subclass does the work, in `_evaluate`.
+class HostedObjective : public Objective {
+ public:
+  explicit HostedObjective(std::size_t dimensions) : dimensions_(dimensions) {}
+
+  std::size_t dimensions() const override { return dimensions_; }
+
+  void evaluate(std::span<const double> candidates, std::span<double> values) const override {
+    const py::gil_scoped_acquire gil;
+    const Array<double> rows({values.size(), dimensions_}, candidates.data());
+    const Array<double> result = py::cast(this).attr("_evaluate")(rows);
+    require(view(result).size() == values.size(), "Give one value for each candidate.");
+    std::ranges::copy(view(result), values.begin());
+  }
+
+ private:
+  std::size_t dimensions_;
+};
+
+// For each candidate, its direction (+1 if it buys above the upper cut-off) and its two cut-offs.
+Array<float> cut_offs(const Samples& samples, const Array<float>& candidates) {
+  const Design& design = samples.design();
+  const std::size_t count = design.network.weight_count(), rows = candidates.size() / count;
+  Array<float> table({rows, std::size_t{3}});
+  for (std::size_t row = 0; row < rows; ++row) {
+    const SignalRule rule(design.network, view(candidates).subspan(row * count, count),
+                          design.threshold);
+    std::ranges::copy(std::array{rule.buy_above ? 1.0f : -1.0f, rule.upper, rule.lower},
+                      table.mutable_data(row));
+  }
+  return table;
 }
 
 }  // namespace
 
 void bind_mlp(py::module_ module) {
   module.attr("BLOCK_ROWS") = block_rows;
+  module.attr("ROUNDING_STRETCH") = rounding_stretch;
 
   module.def("predict", [](std::vector<std::size_t> sizes, const Array<float>& weights,
                            const Array<float>& inputs) {
@@ -90,10 +121,27 @@ void bind_mlp(py::module_ module) {
       }))
       .def("__len__", &Samples::size)
       .def("bars", [](const Samples& self) { return copy_of(self.bars()); })
+      .def("session_starts", [](const Samples& self) { return copy_of(self.session_starts()); })
+      .def("layers_run",
+           [](const Samples& self) {
+             const Network& network = self.design().network;
+             return std::vector(network.sizes().begin(),
+                                network.sizes().begin() + network.layers_run() + 1);
+           })
+      .def("cut_offs", &cut_offs)
       .def("inputs", [](const Samples& self) { return copy_of(self.inputs()); });
 
   py::class_<NetProfit, Objective, std::shared_ptr<NetProfit>>(module, "NetProfit")
-      .def(py::init<std::shared_ptr<Samples>, const Quotes&, std::int64_t, double>());
+      .def(py::init<std::shared_ptr<Samples>, const Quotes&, std::int64_t, double>())
+      .def_property_readonly("commission", &NetProfit::commission)
+      .def("prices", [](const NetProfit& self) {
+        const auto prices = self.prices();
+        return Array<double>({prices.size(), std::size_t{2}, std::size_t{4}}, &prices[0][0].entry);
+      });
+
+  py::class_<HostedObjective, Objective, std::shared_ptr<HostedObjective>>(module,
+                                                                           "HostedObjective")
+      .def(py::init<std::size_t>());
 
   py::class_<BrokerScore, Objective, std::shared_ptr<BrokerScore>>(module, "BrokerScore")
       .def(py::init([](std::shared_ptr<Samples> samples, std::shared_ptr<Quotes> quotes, int score,

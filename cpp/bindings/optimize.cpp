@@ -17,10 +17,6 @@ std::size_t max_population_bytes() {
       .cast<std::size_t>();
 }
 
-Array<double> copy_of(std::span<const double> values) {
-  return Array<double>(values.size(), values.data());
-}
-
 Array<double> evaluate(const Objective& objective, const py::object& population) {
   const py::array given = py::array::ensure(population);  // not yet copied
   if (!given || given.ndim() != 2 || std::size_t(given.shape(1)) != objective.dimensions()) {

@@ -13,12 +13,14 @@
 
 namespace nt {
 
-// The nearest whole number, halves away from zero, for a double or a vector of them. The stretch of
-// 16 units in the last place carries a half that binary noise left just short over the line.
+// 16 units in the last place, which carry a half that binary noise left just short over the line.
+constexpr double rounding_stretch = 1 + 0x1p-48;
+
+// The nearest whole number, halves away from zero, for a double or a vector of them.
 template <class Number>
 inline Number round_cents(Number cents) {
-  constexpr double stretch = 1 + 0x1p-48, drop_fraction = 0x1.8p52;
-  return (cents * stretch + drop_fraction) - drop_fraction;
+  constexpr double drop_fraction = 0x1.8p52;
+  return (cents * rounding_stretch + drop_fraction) - drop_fraction;
 }
 
 enum class SwapUnit { points, money, percent };

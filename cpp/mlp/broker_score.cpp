@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "market/scores.hpp"
 #include "market/targets.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/thread_pool.hpp"
@@ -22,7 +23,9 @@ void BrokerScore::evaluate(std::span<const double> candidates, std::span<double>
 }
 
 double BrokerScore::score(std::span<const double> weights) const {
-  Account account(*quotes_);
+  thread_local Journal journal;
+  journal.clear();
+  Account account(*quotes_, 0, settings_.score == Score::net_profit ? nullptr : &journal);
   Follower follower;
   const auto target = [&](std::size_t bar, double lots) {
     account.advance(bar);
@@ -45,7 +48,16 @@ double BrokerScore::score(std::span<const double> weights) const {
   account.finish();
 
   if (account.tally().trades < settings_.least_trades) return settings_.idle;
-  return (account.balance() - round_cents(quotes_->terms().deposit * 100)) / 100;
+  switch (settings_.score) {
+    case Score::profit_factor:
+      return gross(journal).profit_factor();
+    case Score::sharpe_ratio:
+      return sharpe_ratio(journal, *quotes_);
+    case Score::recovery_factor:
+      return recovery_factor(journal, *quotes_);
+    default:
+      return (account.balance() - round_cents(quotes_->terms().deposit * 100)) / 100;
+  }
 }
 
 }  // namespace nt::mlp

@@ -31,6 +31,9 @@ class NetProfit : public Objective {
   std::size_t dimensions() const override { return samples_->design().network.weight_count(); }
   void evaluate(std::span<const double> candidates, std::span<double> values) const override;
 
+  std::span<const std::array<Prices, 2>> prices() const { return prices_; }
+  double commission() const { return commission_; }  // cents for each trade
+
  private:
   void score_group(std::span<const double> candidates, std::span<double> values) const;
 

@@ -16,6 +16,8 @@ Network::Network(std::vector<std::size_t> sizes) : sizes_(std::move(sizes)) {
     weight_count_ += (sizes_[layer - 1] + 1) * sizes_[layer];
     widest_layer_ = std::max(widest_layer_, sizes_[layer]);
   }
+  layers_run_ = sizes_.size() - 1;
+  while (layers_run_ > 1 && sizes_[layers_run_ - 1] == 1) --layers_run_;
 }
 
 std::pair<float*, float*> Network::scratch() const {
@@ -57,10 +59,9 @@ void Network::predict(std::span<const float> weights, std::span<const float> inp
 
 SignalRule::SignalRule(const Network& network, std::span<const float> weights, double threshold) {
   const auto sum_for = [](double output) { return 2 * std::atanh(std::clamp(output, -1.0, 1.0)); };
-  // Buy if direction * sum > buy, sell if direction * sum < sell, for the sum of layer `layers`.
+  // Buy if direction * sum > buy, sell if direction * sum < sell, for the sum of `layer`.
   double direction = 1, buy = sum_for(threshold), sell = -buy;
-  layers = network.sizes().size() - 1;
-  for (; layers > 1 && network.sizes()[layers - 1] == 1; --layers) {
+  for (std::size_t layer = network.sizes().size() - 1; layer > network.layers_run(); --layer) {
     const double bias = direction * weights[weights.size() - 2], slope = direction * weights.back();
     // A slope of 0 gives a cut-off that is infinite or NaN, and so the constant signal.
     buy = sum_for((buy - bias) / std::abs(slope));

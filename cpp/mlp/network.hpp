@@ -25,6 +25,8 @@ class Network {
   std::size_t inputs() const { return sizes_.front(); }
   std::size_t outputs() const { return sizes_.back(); }
   std::size_t weight_count() const { return weight_count_; }
+  // How many layers a SignalRule leaves to run. The last of them stops at its sum.
+  std::size_t layers_run() const { return layers_run_; }
 
   // Two blocks for the values between layers, which the calling thread keeps.
   std::pair<float*, float*> scratch() const;
@@ -37,6 +39,7 @@ class Network {
   std::vector<std::size_t> sizes_;
   std::size_t weight_count_ = 0;
   std::size_t widest_layer_ = 0;
+  std::size_t layers_run_;
 };
 
 // Bit i stands for row i of a block.
@@ -53,7 +56,6 @@ struct SignalRule {
   SignalRule() = default;
   SignalRule(const Network& network, std::span<const float> weights, double threshold);
 
-  std::size_t layers = 0;  // how many to run; the last stops at its sum
   float upper = 0, lower = 0;
   bool buy_above = true;  // else a sum above `upper` sells and one below `lower` buys
 };

@@ -111,15 +111,16 @@ template <std::size_t Vectors>
 void signals_of(const Network& network, const float* all_weights, std::span<const SignalRule> rules,
                 const float* block, Signals* signals) {
   const std::size_t* sizes = network.sizes().data();
+  const std::size_t hidden_layers = network.layers_run() - 1;
   const auto [scratch, other_scratch] = network.scratch();
   for (std::size_t index = 0; index < rules.size(); ++index) {
     const SignalRule& rule = rules[index];
     const float* weights = all_weights + index * network.weight_count();
     const float* hidden =
-        ann<Vectors>(sizes, rule.layers - 1, weights, block, scratch, other_scratch);
+        ann<Vectors>(sizes, hidden_layers, weights, block, scratch, other_scratch);
     std::uint64_t above = 0, below = 0;
     const Floats upper(rule.upper), lower(rule.lower);
-    sum_tiles<1, at_most(Vectors, 8), Vectors>(weights, sizes[rule.layers - 1], hidden, 0,
+    sum_tiles<1, at_most(Vectors, 8), Vectors>(weights, sizes[hidden_layers], hidden, 0,
                                                [&](std::size_t, std::size_t vector, Floats sum) {
                                                  above |= (sum > upper).mask() << (vector * lanes);
                                                  below |= (sum < lower).mask() << (vector * lanes);

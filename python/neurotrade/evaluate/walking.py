@@ -22,6 +22,8 @@ from neurotrade.trading.result import Result
 from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.strategy import Strategy, run_strategy
 
+Length = int | Duration  # a number of bars, or a time
+
 _TRAINING_BARS = 10_000
 _SAMPLED_FOLDS = 25  # neighbours share nearly all their training bars, so more would add nothing
 
@@ -38,10 +40,13 @@ class Fold:
 class WalkForwardResult(Result):
     """The result of all the traded bars on one account. `model` is the newest of `folds`."""
 
-    def __init__(self, result: Result, history: Bars, folds: list[Fold]) -> None:
+    def __init__(
+        self, result: Result, history: Bars, folds: list[Fold], train: Length, every: Length
+    ) -> None:
         super().__init__(result.record, result.ledger)
         self.history = history  # the training bars too; the folds' rows count in these
         self.folds = folds
+        self.train, self.every = train, every  # as given, or the defaults that applied
 
     def in_sample_result(self, fold: int = -1) -> Result:
         """A back-test of one fold's model on its own training bars."""
@@ -61,8 +66,8 @@ def walk_forward(
     strategy: Any,
     bars: Bars,
     broker: Broker | None = None,
-    train: int | Duration | None = None,
-    every: int | Duration | None = None,
+    train: Length | None = None,
+    every: Length | None = None,
     *,
     start: Time | None = None,
     end: Time | None = None,
@@ -85,6 +90,9 @@ def walk_forward(
         raise InputError(f"Pass a strategy such as nt.MLPAdvisor(), not {strategy!r:.60}.")
     first, stop = bars.index_range(start, end)
     bars = bars[:stop]
+    if train is None:
+        enough = start is not None or len(bars) > _TRAINING_BARS
+        train = _TRAINING_BARS if enough else max(1, 2 * len(bars) // 3)
     if every is None:
         every = getattr(strategy, "retrain_every", Strategy.retrain_every)
     schedule = list(_schedule(bars, train, every, None if start is None else first))
@@ -104,28 +112,27 @@ def walk_forward(
     except KeyboardInterrupt as interrupt:
         vars(interrupt).pop("model", None)  # half trained
         if folds:
-            vars(interrupt)["result"] = WalkForwardResult(simulation.finish(), bars, folds)
+            vars(interrupt)["result"] = WalkForwardResult(
+                simulation.finish(), bars, folds, train, every
+            )
         raise
-    return WalkForwardResult(simulation.finish(), bars, folds)
+    return WalkForwardResult(simulation.finish(), bars, folds, train, every)
 
 
 def _trained(strategy: Any, last: Any, bars: Bars, broker: Broker) -> Any:
     """Never `strategy` itself, whose own weights may have seen the bars to come."""
-    if hasattr(last, "retrained"):
-        return last.retrained(bars, broker)
+    if isinstance(strategy, Strategy):
+        return (strategy.replace() if last is None else last).retrained(bars, broker)
     model = strategy.replace() if hasattr(strategy, "replace") else copy.deepcopy(strategy)
     fitted = model.fit(bars, broker) if hasattr(model, "fit") else None
     return fitted if isinstance(fitted, type(model)) else model
 
 
 def _schedule(
-    bars: Bars, train: int | Duration | None, every: int | Duration, first: int | None
+    bars: Bars, train: Length, every: Length, first: int | None
 ) -> Iterator[tuple[slice, slice]]:
     """The rows to train on and to trade, for each fold. Each starts at the first bar due."""
     count, clock = len(bars), bars.seconds
-    if train is None:
-        enough = first is not None or count > _TRAINING_BARS
-        train = _TRAINING_BARS if enough else max(1, 2 * count // 3)
     row = _moved(clock, 0, "train", train, 1) if first is None and count else first or 0
     if not 0 < row < count:
         missing = f"to trade after training on {train}" if row else "to train on before the start"
@@ -139,7 +146,7 @@ def _schedule(
         row = stop
 
 
-def _moved(clock: Any, row: int, name: str, by: int | Duration, direction: int) -> int:
+def _moved(clock: Any, row: int, name: str, by: Length, direction: int) -> int:
     """The first row that lies at or after `row` moved by a number of bars or a duration."""
     if isinstance(by, Integral | int | float) and not isinstance(by, np.timedelta64):
         return row + direction * checks.whole_number(f"{name}, in bars,", by, 1)

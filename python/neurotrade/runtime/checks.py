@@ -1,6 +1,7 @@
 """Checks of single settings. Each returns the value in its plain Python type."""
 
 import math
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -39,6 +40,13 @@ def choice(name: str, value: object, known: Collection[str]) -> str:
     if isinstance(value, str) and value.lower() in known:
         return value.lower()
     raise unknown(name, value, known)
+
+
+def device(value: object) -> str:
+    """Only the spelling: whether the device is there shows when it is first used."""
+    if isinstance(value, str) and re.fullmatch(r"cpu|auto|opencl(:\d+)?", value.lower()):
+        return value.lower()
+    raise unknown("device", value, ("cpu", "opencl", "opencl:N", "auto"))
 
 
 def _range(least: float, most: float) -> str:

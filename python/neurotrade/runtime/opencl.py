@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neurotrade.runtime.errors import InputError, unknown
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.limits import MAX_OPENCL_BUFFER_BYTES
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ def choose(name: str) -> Queue | None:
     `"opencl:N"` is one of `list_devices()`, and `"opencl"` the best that works. `"auto"` is the
     best GPU that works, if any does. `"cpu"` does not load OpenCL.
     """
-    kind, _, number = str(name).partition(":")
+    name = checks.device(name)
+    number = name.partition(":")[2]
     if name == "cpu":
         return None
     if name == "auto":
@@ -63,8 +65,6 @@ def choose(name: str) -> Queue | None:
         return None
     if name == "opencl":
         return _open_best(range(len(_devices())))
-    if kind != "opencl" or not number.isdecimal():
-        raise unknown("device", name, ("cpu", "opencl", "opencl:N", "auto"))
     if int(number) >= len(_devices()):
         known = ", ".join(f"{info.device} ({info.name})" for info in list_devices())
         raise InputError(f"There is no device {name!r}. The OpenCL devices are: {known}.")
@@ -90,7 +90,7 @@ class Queue:
         _refuse_after_fork()
         return self._commands
 
-    def kernel(self, file: str, name: str, defines: Mapping[str, int]) -> cl.Kernel:
+    def kernel(self, file: str, name: str, defines: Mapping[str, object]) -> cl.Kernel:
         """A new kernel of `kernels/<file>.cl`, which is built once for each set of defines."""
         import pyopencl as cl
 

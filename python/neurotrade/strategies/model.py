@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from neurotrade.market.validation import Floats
 from neurotrade.runtime import files
 from neurotrade.runtime.errors import InputError
 from neurotrade.trading.strategy import Strategy, Training
@@ -26,6 +27,10 @@ class Model(Strategy):
         training = self.training and dataclasses.asdict(self.training)
         content = {"settings": self.settings, "training": training, "learned": learned}
         files.write(path, files.Stored(self.kind, content, arrays))
+
+    def training_curves(self) -> dict[str, Floats]:
+        """Named figures, each with one value per generation, epoch or round of the last fit."""
+        return {}
 
     def _store(self) -> tuple[Mapping[str, Any], files.Arrays]:
         """What fitting has learned: values that suit JSON, and arrays."""

@@ -25,7 +25,7 @@ from neurotrade.strategies.advisor.network import (
     layer_sizes,
     weight_count,
 )
-from neurotrade.strategies.advisor.search import POPULATION, SCORES, Search
+from neurotrade.strategies.advisor.search import SCORES, Search
 from neurotrade.strategies.advisor.stream import AdvisorStream
 from neurotrade.strategies.model import Model
 from neurotrade.strategies.user_features import Scaling, feature_names
@@ -59,10 +59,12 @@ class MLPAdvisor(Model):
     threshold: how far from 0 the output must be for a signal, up to 1.
     lot: by default the symbol's smallest.
     optimizer: the population method that searches the weights.
-    evaluations: how many candidates to try, 50 at a time.
+    evaluations: how many candidates to try.
     seed: of the search.
     features: names of further columns of the bars for the network to see.
     score: the figure to maximize: net_profit, profit_factor, sharpe_ratio or recovery_factor.
+    population: how many candidates make a generation.
+    device: where the search runs: cpu, opencl or auto. A GPU needs a population of thousands.
     stop_loss: in points.
     take_profit: in points.
     warm_start: let each retraining start from the last weights.
@@ -85,6 +87,8 @@ class MLPAdvisor(Model):
     _: KW_ONLY
     features: Iterable[str] = ()
     score: str = "net_profit"
+    population: int = 50
+    device: str = "cpu"
     stop_loss: float | None = None
     take_profit: float | None = None
     warm_start: bool = False
@@ -103,18 +107,23 @@ class MLPAdvisor(Model):
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, checks.number(name, checks.positive(name, value), 0, 10**12))
         self.optimizer = checks.choice("optimizer", self.optimizer, METHODS)
-        self.evaluations = checks.whole_number("evaluations", self.evaluations, POPULATION)
+        self.population = checks.whole_number("population", self.population, 1)
+        self.evaluations = checks.whole_number("evaluations", self.evaluations, self.population)
         self.seed = checks.seed(self.seed)
         self.features = self._features = feature_names(self.features)
         self.score = checks.choice("score", self.score, SCORES)
+        self.device = checks.device(self.device)
+        plain = self.score == "net_profit" and not (self.stop_loss or self.take_profit)
+        if not plain and self.device not in ("cpu", "auto"):
+            raise InputError('OpenCL scores only net profit, without stops. Use device="cpu".')
         self.warm_start = checks.flag("warm_start", self.warm_start)
         self.rsi_period = checks.whole_number("rsi_period", self.rsi_period, 1, 100_000)
         self.rsi_price = checks.choice("rsi_price", self.rsi_price, APPLIED_PRICES)
         self.stochastic = _pair("stochastic", self.stochastic, 1, 100_000)
-        if 8 * POPULATION * (count := weight_count(self.layers)) > MAX_POPULATION_BYTES:
+        if 8 * self.population * (count := weight_count(self.layers)) > MAX_POPULATION_BYTES:
             raise InputError(
-                f"{POPULATION} candidates of {count:,} weights are past the limit of 1 GiB per "
-                "population. Use smaller hidden layers or a shorter window."
+                f"{self.population:,} candidates of {count:,} weights are past the limit of "
+                "1 GiB per population. Use smaller layers or a smaller population."
             )
         self.fitness: float | None = None  # the score of a back-test on the training bars
         self.history: Floats = np.zeros(0)  # the best score after each generation
@@ -160,6 +169,7 @@ class MLPAdvisor(Model):
             weights, fitness, history = self._search(bars, broker, context).run(
                 method=self.optimizer,
                 evaluations=self.evaluations,
+                population=self.population,
                 seed=self.seed,
                 start=self._start,
                 progress=progress,
@@ -248,6 +258,9 @@ class MLPAdvisor(Model):
         lots = sides[simulation.cursor - 1 - first :] * self._lot(simulation.broker.symbol.min_lot)
         simulation.follow(lots, self.stop_loss, self.take_profit)
 
+    def training_curves(self) -> dict[str, Floats]:
+        return {f"best {self.score.replace('_', ' ')}": self.history} if len(self.history) else {}
+
     def why_no_trades(self, bars: Bars) -> str:
         if not self.weights.any():
             return "All weights are zero, so the network gives no signal."
@@ -283,8 +296,8 @@ class MLPAdvisor(Model):
             raise InputError(
                 self._why_no_samples(bars) or "The features' warm-up leaves no bar to train on."
             )
-        stops = self.stop_loss, self.take_profit
-        return Search(samples, broker.quotes(bars), broker, self.score, context.lot, *stops)
+        trading = context.lot, self.stop_loss, self.take_profit
+        return Search(samples, broker.quotes(bars), broker, self.score, *trading, self.device)
 
     def _check_memory(self, bars: Bars) -> None:
         if 4 * len(bars) * self.layers[0] > _MAX_INPUT_BYTES:

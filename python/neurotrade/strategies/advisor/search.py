@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from neurotrade._core import mlp as core
 from neurotrade._core.broker import Quotes
 from neurotrade.market.validation import Floats
 from neurotrade.optimize import Objective, maximize
+from neurotrade.runtime import opencl
+from neurotrade.runtime.errors import InputError
+from neurotrade.strategies.advisor.opencl import WIDEST_LAYER, OpenCLNetProfit
 from neurotrade.trading.broker import Broker
 
 SCORES = ("net_profit", "profit_factor", "sharpe_ratio", "recovery_factor")  # as in the core
-POPULATION = 50
 WEIGHT_LIMIT, WEIGHT_STEP = 5, 0.01
 
 _RATIO_TRADES = 30  # a ratio is highest for a few lucky trades, so fewer than this rank last
@@ -30,6 +33,9 @@ class _NetProfit(_Picklable, core.NetProfit): ...
 class _BrokerScore(_Picklable, core.BrokerScore): ...
 
 
+class _OpenCLNetProfit(_Picklable, OpenCLNetProfit): ...
+
+
 @dataclass(frozen=True)
 class Search:
     samples: core.Samples
@@ -39,33 +45,45 @@ class Search:
     lot: float
     stop_loss: float | None
     take_profit: float | None
+    device: str
 
     def objective(self, idle: float, least_trades: int = 1) -> Objective:
         """The fastest one that applies. `idle` is the value of a candidate that does not trade."""
-        symbol = self.broker.symbol
-        plain = self.score == "net_profit" and not (self.stop_loss or self.take_profit)
-        if plain and symbol.min_lot <= self.lot <= (symbol.max_lot or math.inf):
-            return self._fused(idle)
-        return self._through_broker(idle, least_trades)
+        if not self._fusable:
+            return self._through_broker(idle, least_trades)
+        narrow = max(self.samples.layers_run()) <= WIDEST_LAYER
+        if not narrow and self.device not in ("cpu", "auto"):
+            raise InputError(
+                f'OpenCL takes at most {WIDEST_LAYER:,} values a layer. Use device="cpu".'
+            )
+        fused, queue = self._fused(idle), opencl.choose(self.device) if narrow else None
+        return _OpenCLNetProfit(queue, self.samples, fused, idle) if queue else fused
 
     def run(self, **options: Any) -> tuple[Floats, float, Floats]:
         """The best weights, their score in a back-test (-inf without trades), and the best score
         after each generation. `options` go to `maximize`.
         """
-        options |= {"step": WEIGHT_STEP, "population": POPULATION}
+        search = partial(maximize, lower=-WEIGHT_LIMIT, upper=WEIGHT_LIMIT, step=WEIGHT_STEP)
         ratio_trades = max(1, min(_RATIO_TRADES, len(self.samples) // 20))
         least_trades = 1 if self.score == "net_profit" else ratio_trades
-        exact = self._through_broker(-math.inf, least_trades)
-        best = maximize(
-            self.objective(-math.inf, least_trades), -WEIGHT_LIMIT, WEIGHT_LIMIT, **options
-        )
-        if exact(best.x[None])[0] != best.value:  # a margin rule fired, which the shortcut ignores
-            best = maximize(exact, -WEIGHT_LIMIT, WEIGHT_LIMIT, **options)
-        if best.value == -math.inf == self._fused(-math.inf)(best.x[None])[0]:
+        exact, fused = self._through_broker(-math.inf, least_trades), self._fused(-math.inf)
+        on_cpu = self._fusable and self.device == "cpu"
+        best = search(fused if on_cpu else self.objective(-math.inf, least_trades), **options)
+        [value], [shortcut] = exact(best.x[None]), fused(best.x[None])
+        if self._fusable and value != shortcut:  # a margin rule fired, which the shortcut ignores
+            best = search(exact, **options)
+            value = best.value
+        if value == shortcut == -math.inf:
             best.x[:] = 0  # what gave no signal in training should give none later
-        return best.x, best.value, best.history
+        return best.x, float(value), best.history
 
-    def _fused(self, idle: float) -> Objective:
+    @property
+    def _fusable(self) -> bool:
+        symbol = self.broker.symbol
+        plain = self.score == "net_profit" and not (self.stop_loss or self.take_profit)
+        return plain and symbol.min_lot <= self.lot <= (symbol.max_lot or math.inf)
+
+    def _fused(self, idle: float) -> core.NetProfit:
         return _NetProfit(self.samples, self.quotes, self.broker.steps(self.lot), idle)
 
     def _through_broker(self, idle: float, least_trades: int) -> Objective:
