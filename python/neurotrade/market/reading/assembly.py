@@ -199,7 +199,9 @@ def _outside_range(rows: _Rows) -> NDArray[np.intp]:
     opens, highs, lows, closes = (rows.columns[name] for name in PRICES)
     outside = np.flatnonzero((opens > highs) | (opens < lows) | (closes > highs) | (closes < lows))
     for name, prices in (("open", opens), ("close", closes)):
-        excess = np.maximum(prices[outside] / highs[outside], lows[outside] / prices[outside])
+        stray = prices[outside]
+        with np.errstate(over="ignore"):
+            excess = np.maximum(stray / highs[outside], lows[outside] / stray)
         many = (excess > 1.001).sum() > max(3, len(prices) / 4)
         if many or (excess > 1.5).any():
             row = int(outside[(excess > (1.001 if many else 1.5)).argmax()])

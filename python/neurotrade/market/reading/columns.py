@@ -263,8 +263,10 @@ def _time_columns(
         if full and kinds[time] != "datetime":
             return column, None  # the full time beside the date alone
     clocks = [c for c in (*others, time + 1) if c < len(kinds) and kinds[c] == "clock"]
-    if time + 1 in others and all(re.fullmatch(r"\d{0,6}", cell) for cell in sample[time + 1]):
-        clocks.append(time + 1)
+    for column in others:  # digits alone, as in "090000", could also be a user's feature
+        digits = all(re.fullmatch(r"\d{0,6}", cell) for cell in sample[column])
+        if digits and (column == time + 1 or _key(written[column]) == "time"):
+            clocks.append(column)
     return time, next(iter(clocks), None)
 
 

@@ -23,7 +23,7 @@ BLOCK_BYTES = 2**21
 _FIRST_BLOCK_BYTES = 2**18  # blocks start small, so that a small file too is shared among threads
 SAMPLE_BYTES = 2**15
 _SPARE_LINES = 100  # for titles, headers and footers
-_BOMB_BYTES, _BOMB_RATIO = 2**27, 100  # real bars pack to no less than a twentieth
+_BOMB_BYTES, _BOMB_RATIO = 2**27, 100  # real bars shrink about fivefold
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _WORKBOOK = "This is a spreadsheet or another office document. Save its bars as CSV."
 
