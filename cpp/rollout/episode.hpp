@@ -1,0 +1,75 @@
+// The trading environment: one account that an agent drives over a stretch of bars.
+#pragma once
+
+#include <memory>
+
+#include "market/targets.hpp"
+#include "rollout/observation.hpp"
+
+namespace nt::rollout {
+
+// The scenes and the quotes are of the same bars.
+struct Market {
+  std::shared_ptr<const Scenes> scenes;
+  std::shared_ptr<const Quotes> quotes;
+  Sizing sizing;
+
+  void check_stretch(std::size_t first, std::size_t steps) const {
+    require(scenes->size() == quotes->size() && first > scenes->warmup() && steps > 0 &&
+                first < quotes->size() && steps <= quotes->size() - first,
+            "A pass must lie inside the bars, after their warm-up.");
+  }
+};
+
+// Step t sees the closed bar `first + t - 1` and the account at the open of the next, where its
+// orders fill. After the last step, or ruin, every position is closed at that bar's close.
+class Episode {
+ public:
+  // The market must outlive the episode, and must have checked the stretch.
+  Episode(const Market& market, std::size_t first, std::size_t steps)
+      : market_(&market),
+        first_(first),
+        steps_(steps),
+        account_(*market.quotes, first),
+        standing_(standing_of(account_)),
+        before_(standing_.money) {}
+
+  std::size_t taken() const { return account_.bar() - first_; }
+  std::size_t steps() const { return steps_; }
+  bool done() const { return taken() == steps_; }
+  const float* scene() const { return (*market_->scenes)[account_.bar() - 1]; }
+  const Standing& standing() const { return standing_; }
+  const Money& before() const { return before_; }
+  const Action& last_action() const { return action_; }  // as it was netted
+
+  void observe(float* observation) const {
+    write_observation(observation, scene(), market_->scenes->width(), before_, standing_, action_);
+  }
+
+  void step(const Action& action) {
+    action_ = action;
+    net(action_);
+    const Target target = market_->sizing.target(action_, scene()[atr_feature]);
+    follower_.renew(account_, target.lots, target.stops);
+    account_.close_bar();
+    before_ = standing_.money;
+    if (account_.ruined() || before_.equity <= 0) steps_ = taken();
+    if (!done()) {
+      standing_ = standing_of(account_);
+      return;
+    }
+    account_.finish();
+    standing_ = {{account_.balance() / 100, account_.balance() / 100}, {}};
+  }
+
+ private:
+  const Market* market_;
+  std::size_t first_, steps_;
+  Account account_;
+  Follower follower_;
+  Standing standing_;
+  Money before_;
+  Action action_{};
+};
+
+}  // namespace nt::rollout

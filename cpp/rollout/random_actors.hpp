@@ -1,0 +1,54 @@
+// Collectors that need no network.
+#pragma once
+
+#include "rollout/collection.hpp"
+#include "rollout/scaler.hpp"
+#include "runtime/aligned.hpp"
+
+namespace nt::rollout {
+
+// Draws every value of every action afresh, once a pass has played its script.
+class RandomActions : public Actor {
+ public:
+  struct Span {
+    std::int64_t begin, end;
+  };
+
+  // Pass p first plays the part spans[p] of `script`; none does if there are no spans. With
+  // `closing`, a pass's last action is all zeros.
+  RandomActions(std::span<const Action> script, std::span<const Span> spans, bool closing)
+      : script_(script), spans_(spans), closing_(closing) {}
+
+  void check(const Market& market, std::size_t passes, std::size_t rows) const override;
+  void begin(std::size_t index, Lane& lane) override;
+  void act(std::span<Lane> lanes) override;
+
+ private:
+  std::span<const Action> script_, unplayed_;
+  std::span<const Span> spans_;
+  bool closing_;
+};
+
+// Gives each pass a style of its own: it buys sigmoid(gain * (w . x + bias)) and sells the rest,
+// for one to three standardized features x and a unit vector w, with fixed stops.
+class RandomPolicies : public Actor {
+ public:
+  // `features` picks the candidates for x from a scene.
+  explicit RandomPolicies(Scaler features)
+      : features_(std::move(features)), scaled_(features_.size()) {}
+
+  void check(const Market& market, std::size_t passes, std::size_t rows) const override;
+  void begin(std::size_t index, Lane& lane) override;
+  void act(std::span<Lane> lanes) override;
+
+ private:
+  static constexpr std::size_t most_features = 3;
+
+  Scaler features_;
+  AlignedVector<float> scaled_;
+  std::array<std::size_t, most_features> chosen_{};
+  std::array<float, most_features> weights_{};
+  float bias_ = 0, take_profit_ = 0, stop_loss_ = 0;
+};
+
+}  // namespace nt::rollout
