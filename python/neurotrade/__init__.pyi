@@ -1,4 +1,5 @@
 from . import nn as nn
+from . import offline as offline
 from . import optimize as optimize
 from .evaluate.lookahead import LookaheadCheck as LookaheadCheck
 from .evaluate.lookahead import check_lookahead as check_lookahead
@@ -17,6 +18,9 @@ from .runtime.errors import InputError as InputError
 from .runtime.errors import NeurotradeWarning as NeurotradeWarning
 from .strategies.advisor.advisor import MLPAdvisor as MLPAdvisor
 from .strategies.advisor.network import MLP as MLP
+from .strategies.agents.collecting import collect as collect
+from .strategies.agents.cwbc import CWBC as CWBC
+from .strategies.agents.passes import Trajectories as Trajectories
 from .strategies.model import load as load
 from .trading.account import Account as Account
 from .trading.account import Position as Position

@@ -13,6 +13,7 @@ from neurotrade.trading.strategy import Strategy, Training
 # The kind that a file or a command names, and its class. Only the one asked for is imported.
 KINDS = {
     "mlp": "neurotrade.strategies.advisor.advisor.MLPAdvisor",
+    "cwbc": "neurotrade.strategies.agents.cwbc.CWBC",
 }
 
 

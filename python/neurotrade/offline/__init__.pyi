@@ -1,0 +1,3 @@
+from .cwbc import CWBC as CWBC
+from .trajectories import Trajectories as Trajectories
+from .trajectories import Trajectory as Trajectory

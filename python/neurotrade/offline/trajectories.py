@@ -1,0 +1,279 @@
+"""`Trajectories`: recorded episodes of any environment."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotrade.nn.memory import Floats
+from neurotrade.offline import episode_arrays
+from neurotrade.runtime import checks, files
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_FILE_BYTES
+
+Rows = NDArray[np.int64]
+Columns = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectory:
+    """One episode, with a row for each step. `rewards[t]` results from `actions[t]`."""
+
+    observations: Floats
+    actions: Floats
+    rewards: Floats
+    contexts: Floats  # what steered the policy at each step; no columns if that is not known
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+
+class Trajectories:
+    """Episodes, stored back to back. They never change: every method gives new ones.
+
+    A buffer with a `capacity` keeps only that many, dropping those with the lowest returns.
+    """
+
+    kind: ClassVar[str] = "trajectories"
+
+    def __init__(self, steps: Columns, episodes: Columns, low: Floats, high: Floats) -> None:
+        """Use `from_arrays`, `load` or `nt.collect`, which check what they are given."""
+        self._steps, self._episodes = steps, episodes  # arrays by step, and by episode
+        self.low, self.high = low, high  # of the actions
+        self.capacity: int | None = None
+
+    @staticmethod
+    def from_arrays(
+        observations: Any,
+        actions: Any,
+        rewards: Any = None,
+        ends: ArrayLike | None = None,
+        *,
+        low: ArrayLike | None = None,
+        high: ArrayLike | None = None,
+        contexts: Any = None,
+    ) -> "Trajectories":
+        """Trajectories from arrays in Gymnasium's alignment: `rewards[t]` follows `actions[t]`.
+
+        Give a sequence of episodes for each argument, where an episode's observations may include
+        the final one. Or give all steps back to back, with `ends` true at each episode's last step
+        (`terminated or truncated`). `low` and `high` bound the actions; where they are missing or
+        infinite, the range of the recorded actions stands in.
+        """
+        given = {"observations": observations, "rewards": rewards, "contexts": contexts}
+        steps, lengths = episode_arrays.joined(actions, given, ends)
+        low, high = episode_arrays.bounds(steps["actions"], low, high)
+        return Trajectories(steps, {"lengths": lengths}, low, high)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def lengths(self) -> Rows:
+        return _read_only(self._episodes["lengths"])
+
+    @property
+    def starts(self) -> Rows:
+        """Where each episode begins among the steps."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def steps(self) -> int:
+        return len(self.actions)
+
+    @property
+    def actions(self) -> Floats:
+        return _read_only(self._steps["actions"])
+
+    @property
+    def contexts(self) -> Floats:
+        return _read_only(self._steps["contexts"])
+
+    @property
+    def rewards(self) -> Floats:
+        """(steps, components). There are no components if no rewards were given."""
+        return _read_only(self._steps["rewards"])
+
+    @property
+    def returns(self) -> NDArray[np.float64]:
+        """What each episode is judged by: the sum of its rewards."""
+        return np.add.reduceat(self.rewards.sum(axis=1, dtype=np.float64), self.starts)
+
+    @property
+    def observation_size(self) -> int:
+        return self.observe(np.zeros(0, np.int64)).shape[1]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self._steps.values(), *self._episodes.values()))
+
+    def observe(self, rows: Rows) -> Floats:
+        """The observations of these steps, (rows, values)."""
+        return self._steps["observations"].take(rows, axis=0)
+
+    @overload
+    def __getitem__(self, key: int) -> Trajectory: ...
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | NDArray[Any]) -> Self: ...
+    def __getitem__(self, key: Any) -> Trajectory | Self:
+        """One episode by its number, or those of a slice, a list of numbers or a mask."""
+        numbers = np.arange(len(self))[key]
+        if isinstance(key, Integral):
+            return self._taken(numbers[None])._only()
+        return self._taken(numbers)
+
+    def __iter__(self) -> Iterator[Trajectory]:
+        return (self[number] for number in range(len(self)))
+
+    def filter(self, min_return: float | None = None, min_steps: int = 1) -> Self:
+        """The episodes that reach both."""
+        least = -math.inf if min_return is None else checks.number("min_return", min_return)
+        kept = (self.returns >= least) & (
+            self.lengths >= checks.whole_number("min_steps", min_steps)
+        )
+        return self if kept.all() else self[kept]
+
+    def bounded(self, capacity: int | None) -> Self:
+        """A buffer that holds the best `capacity` episodes. Of equal ones, the later stay."""
+        buffer = copy.copy(self)
+        if capacity is not None:
+            capacity = checks.whole_number("capacity", capacity, 1)
+            if len(self) > capacity:
+                buffer = self[np.sort(np.argsort(self.returns, kind="stable")[-capacity:])]
+        buffer.capacity = capacity
+        return buffer
+
+    def merge(self, *others: Self) -> Self:
+        """These episodes and then the others', as far as this buffer's capacity allows."""
+        for other in others:
+            if type(other) is not type(self):
+                raise InputError(f"Only trajectories of one kind merge, not {other!r:.80}.")
+        check_size(sum(part.nbytes for part in (self, *others)))
+        parts = self._on_common_ground(others)
+        merged = copy.copy(parts[0])
+        merged._steps = _joined([part._steps for part in parts])
+        merged._episodes = _joined([part._episodes for part in parts])
+        return merged.bounded(self.capacity)
+
+    def summary(self) -> dict[str, Any]:
+        """Counts, and the spread of the returns."""
+        facts: dict[str, Any] = {"trajectories": len(self), "steps": self.steps}
+        if len(self):
+            returns, lengths = self.returns, self.lengths
+            facts |= {"shortest": int(lengths.min()), "longest": int(lengths.max())}
+            levels = np.quantile(returns, [0, 0.5, 1]).tolist()
+            facts |= dict(zip(("worst", "median", "best"), levels, strict=True))
+            facts["positive_pct"] = 100 * float(np.mean(returns > 0))
+        return facts | {"capacity": self.capacity, "bytes": self.nbytes}
+
+    def __repr__(self) -> str:
+        facts = self.summary()
+        text = f"{len(self):,} trajectories, {self.steps:,} steps"
+        if len(self):
+            text += ", returns {worst:+,.2f} to {best:+,.2f}, median {median:+,.2f}".format(**facts)
+        return f"<{text}>"
+
+    def save(self, path: files.PathLike) -> None:
+        """Write one safetensors file. A failed save leaves an older file whole."""
+        files.write(path, self.to_stored())
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> "Trajectories":
+        stored = files.read(path, "trajectory")
+        try:
+            return cls.from_stored(stored)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{path} holds no usable trajectories: {error}") from error
+
+    def to_stored(self) -> files.Stored:
+        arrays = {**self._steps, **self._episodes, "low": self.low, "high": self.high}
+        return files.Stored(self.kind, {"capacity": self.capacity}, arrays)
+
+    @classmethod
+    def from_stored(cls, stored: files.Stored) -> "Trajectories":
+        if stored.kind != Trajectories.kind:
+            raise InputError(
+                f"its kind is {stored.kind!r}. nt.Trajectories.load opens trading passes, and "
+                "nt.load models."
+            )
+        arrays, names = stored.arrays, ("observations", "actions", "rewards", "contexts")
+        steps = {name: episode_arrays.table(name, arrays[name]) for name in names}
+        check_lengths(arrays["lengths"], steps)
+        low, high = episode_arrays.bounds(steps["actions"], arrays["low"], arrays["high"])
+        loaded = Trajectories(steps, {"lengths": arrays["lengths"]}, low, high)
+        return loaded.bounded(stored.settings["capacity"])
+
+    def _taken(self, numbers: Rows, lengths: Rows | None = None) -> Self:
+        """These episodes, or their first `lengths` steps."""
+        lengths = self.lengths[numbers] if lengths is None else lengths
+        rows = step_rows(self.starts[numbers], lengths)
+        taken = copy.copy(self)
+        taken._steps = {name: array.take(rows, axis=0) for name, array in self._steps.items()}
+        taken._episodes = {name: array[numbers] for name, array in self._episodes.items()}
+        taken._episodes["lengths"] = lengths
+        return taken
+
+    def _only(self) -> Trajectory:
+        observations = self.observe(np.arange(self.steps))
+        return Trajectory(observations, self.actions, self.rewards, self.contexts)
+
+    def _on_common_ground(self, others: Sequence[Self]) -> list[Self]:
+        """This and the others, in a form in which their arrays can be joined."""
+        parts = [copy.copy(self), *others]
+        if all(part.low.shape == self.low.shape for part in others):
+            parts[0].low = np.min([part.low for part in parts], axis=0)
+            parts[0].high = np.max([part.high for part in parts], axis=0)
+        return parts
+
+
+def step_rows(starts: Rows, lengths: Rows) -> Rows:
+    """The rows of the first `lengths` steps from each of `starts`, back to back."""
+    rows = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    rows += np.arange(len(rows))
+    return rows
+
+
+def check_size(nbytes: int) -> None:
+    if nbytes > MAX_FILE_BYTES:
+        raise InputError(
+            f"These trajectories would take {nbytes / 2**30:,.1f} GiB, and the limit is 4 GiB. Use "
+            "fewer or shorter ones."
+        )
+
+
+def check_lengths(lengths: NDArray[Any], steps: Mapping[str, NDArray[Any]]) -> None:
+    counts = {len(array) for array in steps.values()}
+    whole = lengths.dtype == np.int64 and lengths.ndim == 1
+    if not (whole and (lengths > 0).all() and counts == {lengths.sum(dtype=np.float64)}):
+        raise InputError("the lengths of the episodes do not add up to their steps.")
+
+
+def require_episodes(trajectories: object) -> None:
+    if not isinstance(trajectories, Trajectories):
+        raise InputError(
+            f"Give Trajectories, not {type(trajectories).__name__}. nt.collect and "
+            "Trajectories.from_arrays make them."
+        )
+    if not len(trajectories):
+        raise InputError("The buffer is empty: there is no trajectory to learn from.")
+
+
+def _joined(parts: Sequence[Columns]) -> Columns:
+    for name, array in parts[0].items():
+        for other in (part[name] for part in parts if part[name].shape[1:] != array.shape[1:]):
+            raise InputError(
+                f"These trajectories do not merge: some have {array.shape[1]} values in their "
+                f"{name}, and others {other.shape[1]}."
+            )
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,1 @@
+"""Agents that learn to trade from trajectories: their environment, collectors and training."""

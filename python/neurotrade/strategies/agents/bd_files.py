@@ -1,0 +1,151 @@
+"""The trajectory files of the articles' experts, CWBC.bd and OPPO.bd.
+
+Little-endian and packed: an int32 count of passes, and for each an int32 count of steps, a float32
+discount (CWBC) or a float64 profit (OPPO), and the steps. A step is four arrays, each an int32
+length and that many float32: the bar's 9 features, 8 of the account, the action, and 3
+returns-to-go (CWBC) or a context of 32 (OPPO).
+"""
+
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.runtime import files
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_FILE_BYTES
+from neurotrade.strategies.agents.history import History
+from neurotrade.strategies.agents.passes import Trajectories
+from neurotrade.strategies.agents.rules import ARTICLE_ENVIRONMENT, EnvironmentSettings
+from neurotrade.trading.broker import Broker, as_broker
+
+
+class _Layout(NamedTuple):
+    header: struct.Struct  # of a pass
+    sizes: Mapping[str, int]  # of a step's arrays
+
+    @property
+    def step(self) -> np.dtype[np.void]:
+        arrays = ([(f"{name} size", "<i4"), (name, "<f4", n)] for name, n in self.sizes.items())
+        return np.dtype([field for array in arrays for field in array])
+
+
+_SHARED = {"bar": 9, "account": 8, "action": 6}
+_CWBC = _Layout(struct.Struct("<if"), _SHARED | {"to_go": 3})
+_OPPO = _Layout(struct.Struct("<id"), _SHARED | {"context": 32})
+_AGREEING = 0.9  # of the steps, whose bar bodies must be near those of the user's bars
+
+
+def read(
+    path: files.PathLike, bars: Bars, broker: Broker | None, settings: Mapping[str, Any]
+) -> Trajectories:
+    """Accounts and actions are the file's. Features and rewards are worked out afresh."""
+    source, broker = Path(path).expanduser(), as_broker(broker).for_bars(bars)
+    if not source.is_file():
+        raise InputError(f"There is no trajectory file at {path}.")
+    if source.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than 4 GiB, the limit for a trajectory file.")
+    content = source.read_bytes()
+    passes = _passes(content, _CWBC) or _passes(content, _OPPO)
+    if not passes:
+        raise InputError(
+            f"{path} is cut off, empty, or neither a CWBC.bd nor an OPPO.bd file: its counts do "
+            "not add up to its size."
+        )
+    try:
+        return _converted(passes, bars, broker, settings)
+    except InputError as error:
+        raise InputError(f"Cannot import {path}: {error}") from error
+
+
+def _passes(content: bytes, layout: _Layout) -> list[tuple[NDArray[np.void], float]]:
+    """Each pass's steps and header value, or none if the file has another layout."""
+    passes, place, step = [], 4, layout.step
+    for _ in range(int.from_bytes(content[:4], "little", signed=True)):
+        if place + layout.header.size > len(content):
+            return []
+        count, value = layout.header.unpack_from(content, place)
+        place += layout.header.size
+        if not 0 <= count <= (len(content) - place) // step.itemsize:
+            return []
+        steps = np.frombuffer(content, step, count, place)
+        if any((steps[f"{name} size"] != size).any() for name, size in layout.sizes.items()):
+            return []
+        place += steps.nbytes
+        if count:
+            passes.append((steps, value))
+    return passes if place == len(content) else []
+
+
+def _converted(
+    passes: list[tuple[NDArray[np.void], float]],
+    bars: Bars,
+    broker: Broker,
+    settings: Mapping[str, Any],
+) -> Trajectories:
+    steps = np.concatenate([steps for steps, _ in passes])
+    account, lengths = steps["account"], np.array([len(steps) for steps, _ in passes], np.int64)
+    if not (np.isfinite(account).all() and np.isfinite(steps["bar"][:, 0]).all()):
+        raise InputError("it holds a value that is not a finite number.")
+    starts, money = np.cumsum(lengths) - lengths, account[:, :2].astype(np.float64).round(2)
+    rows = _closed_bars(account[:, 7], starts, bars)
+    _check_prices(steps["bar"][:, 0], rows, bars)
+
+    environment = EnvironmentSettings(**{**ARTICLE_ENVIRONMENT, **settings})
+    history = History(bars, environment.settle(bars, broker.replace(deposit=money[0, 0])))
+    if rows.min() + 1 < history.first_bar:
+        raise InputError(
+            f"it begins on {times.format_time(bars.seconds[rows.min()])}, in the warm-up of the "
+            f"indicators. Give at least {history.first_bar} earlier bars."
+        )
+    has_contexts = "context" in (steps.dtype.names or ())
+    final = (
+        money[starts, 0] + [v for _, v in passes]
+        if has_contexts
+        else money[starts + lengths - 1, 1]
+    )
+    columns = {
+        "money": money,
+        "holdings": account[:, 2:7],
+        "actions": steps["action"],
+        "contexts": steps["context"] if has_contexts else account[:, :0],
+    }
+    imported = Trajectories(
+        {name: np.array(array, order="C") for name, array in columns.items()},
+        {"first": rows[starts] + 1, "lengths": lengths, "final_equity": final},
+        history,
+        "those of MetaTrader's tester",
+    )
+    imported.check()
+    return imported
+
+
+def _closed_bars(stamps: NDArray[Any], starts: NDArray[np.int64], bars: Bars) -> NDArray[np.int64]:
+    """Each step's closed bar. The file holds its time as a float32, to about two minutes."""
+    rounded = bars.seconds.astype(np.float32)
+    lengths = np.diff(starts, append=len(stamps))
+    places = np.arange(len(stamps)) - np.repeat(starts, lengths)
+    # On short timeframes several bars share a stamp, and each step rules the earlier ones out.
+    first = np.maximum.reduceat(rounded.searchsorted(stamps) - places, starts)
+    rows = np.repeat(first, lengths) + places
+    if (rounded.take(rows, mode="clip") == stamps).all() and rows.max() + 1 < len(bars):
+        return rows
+    rows = np.repeat(rounded.searchsorted(stamps[starts]), lengths) + places
+    wrong = (rounded.take(rows, mode="clip") != stamps) | (rows + 1 >= len(bars))
+    when = int(np.clip(stamps[wrong.argmax()], 0, 2**37))
+    raise InputError(
+        f"its steps stop following {bars!r} near {times.format_time(when)}. Give the bars that the "
+        "tester used, on the same clock and timeframe, from before its period to after it."
+    )
+
+
+def _check_prices(bodies: NDArray[Any], rows: NDArray[np.int64], bars: Bars) -> None:
+    """The file names no symbol, so its bars' bodies must tell."""
+    apart = np.abs(bodies - (bars.close - bars.open)[rows])
+    if np.mean(apart <= 0.25 * (bars.high - bars.low)[rows] + 1e-12) < _AGREEING:
+        raise InputError(f"its prices are not those of {bars!r}. Is it of another symbol?")

@@ -1,0 +1,181 @@
+"""`Environment`: runs passes over one market, with any of the collectors."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neurotrade._core import rollout as core
+from neurotrade.nn.data import finite
+from neurotrade.nn.memory import Floats
+from neurotrade.offline.policy import Policy, Scaling
+from neurotrade.offline.trajectories import Rows
+from neurotrade.runtime.cpu import get_threads
+from neurotrade.runtime.errors import InputError
+from neurotrade.strategies.agents.history import History
+from neurotrade.strategies.agents.passes import Trajectories
+from neurotrade.strategies.agents.rules import ACTIONS, COLUMNS, OBSERVED
+from neurotrade.trading.broker import Broker
+
+COLLECTORS = ("policies", "actions", "explore")
+
+_SLICE_SECONDS = 0.05  # between looks at Ctrl-C and at the progress bar
+_LANES = 32  # passes that go through a network together; their rings should stay in cache
+_FUNCTION_LANES = 4096
+_EXPLORED_STEPS = 48
+_EXPLORED_CAPACITY = 500  # in a buffer without one, runs would rarely build on each other
+_SCENE_EXTRAS = 13  # where the user's features begin in a scene
+
+Stretches = tuple[Rows, Rows]  # each pass's first bar, and its length
+Report = Callable[[int, str], None]
+
+
+class Environment:
+    """`report` is told how many passes' worth of steps are done. On Ctrl-C, every collector puts
+    the passes that it finished on the exception, as `result`.
+    """
+
+    def __init__(self, history: History, broker: Broker, report: Report | None = None) -> None:
+        self.history, self.broker, self.report = history, broker, report
+        self.market = history.market(broker)
+
+    def stretches(self, passes: int, length: int | None, seed: int) -> Stretches:
+        """Passes of `length` bars from random starts, or over all the bars."""
+        earliest, count = self.history.first_bar, len(self.history.bars)
+        length = min(length or count, count - earliest)
+        first = np.random.default_rng([seed, 4]).integers(earliest, count - length + 1, passes)
+        return first, np.full(passes, length, np.int64)
+
+    def random(self, collector: str, passes: int, length: int | None, seed: int) -> Trajectories:
+        """Passes of random "actions" or "policies"."""
+        collect = self.random_actions if collector == "actions" else self.random_policies
+        return collect(self.stretches(passes, length, seed), seed)
+
+    def random_actions(self, stretches: Stretches, seed: int) -> Trajectories:
+        """Every value of every action is drawn afresh."""
+        no_script = np.zeros((0, ACTIONS), np.float32), np.zeros((0, 2), np.int64)
+        return self.scripted(stretches, *no_script, seed)
+
+    def scripted(
+        self, stretches: Stretches, script: Floats, spans: Rows, seed: int, closing: bool = False
+    ) -> Trajectories:
+        """Pass p plays the actions script[spans[p, 0] : spans[p, 1]], and random ones after them.
+
+        With `closing`, each one's last action is all zeros.
+        """
+        actors = [core.random_actions(script, spans, closing) for _ in range(get_threads())]
+        return self._run(self._blank(stretches), actors, seed)
+
+    def random_policies(self, stretches: Stretches, seed: int) -> Trajectories:
+        """Each pass follows a random rule of its own, on one to three of the bar's features."""
+        table = self.history.table[self.history.first_bar - 1 :]
+        columns = np.r_[COLUMNS["bar"], _SCENE_EXTRAS : table.shape[1]]
+        varying = columns[Scaling.of(table, columns).scale > 0]
+        scaler = Scaling.of(table, varying if len(varying) else columns).scaler
+        actors = [core.random_policies(scaler) for _ in range(get_threads())]
+        return self._run(self._blank(stretches), actors, seed)
+
+    def explore(
+        self,
+        runs: int,
+        seed: int,
+        buffer: Trajectories,
+        length: int | None = None,
+        min_profit: float | None = None,
+    ) -> Trajectories:
+        """Go-Explore: each run replays a pass of `buffer` nearly to its end, goes on at random for
+        48 steps, closes its positions and joins the buffer, which is returned.
+        """
+        rng, report, done = np.random.default_rng([seed, 5]), self.report, 0
+        buffer = buffer.bounded(buffer.capacity or _EXPLORED_CAPACITY)
+        quiet = copy.copy(self)
+        quiet.report = None
+        try:
+            while done < runs:
+                # Runs that start together cannot build on each other, so few do.
+                count = min(runs - done, 1 + len(buffer) // 8)
+                first, spans = (
+                    np.full(count, self.history.first_bar),
+                    np.zeros((count, 2), np.int64),
+                )
+                if len(buffer):
+                    parents = rng.integers(len(buffer), size=count)
+                    back = _EXPLORED_STEPS * np.maximum(rng.normal(0.5, 0.5, count), 0)
+                    replayed = np.maximum(buffer.lengths[parents] - back.astype(np.int64), 0)
+                    first, begin = buffer.first[parents], buffer.starts[parents]
+                    spans = np.stack([begin, begin + replayed], axis=1)
+                room = np.minimum(len(self.history.bars) - first, length or len(self.history.bars))
+                lengths = np.minimum(spans[:, 1] - spans[:, 0] + _EXPLORED_STEPS, room)
+                draws = int(rng.integers(2**63))
+                found = quiet.scripted((first, lengths), buffer.actions, spans, draws, closing=True)
+                buffer, done = buffer.merge(found.filter(min_profit)), done + count
+                if report:
+                    report(done, "")
+        except KeyboardInterrupt as interrupt:
+            vars(interrupt)["result"] = buffer
+            raise
+        return buffer
+
+    def policy(
+        self,
+        policy: Policy,
+        stretches: Stretches,
+        seed: int,
+        noise: float = 0.0,
+        noisy_share: float = 1.0,
+        conditions: Floats | None = None,
+        contexts: bool = False,
+    ) -> Trajectories:
+        """Passes of a network. On `noisy_share` of the steps its actions move by up to `noise`.
+
+        `conditions` has a row for each pass, to use in place of the policy's own. With `contexts`,
+        each step's context is recorded.
+        """
+        passes, size = len(stretches[0]), len(policy.condition)
+        given = policy.condition if conditions is None else conditions
+        rows = np.array(np.broadcast_to(given, (passes, size)), np.float32, order="C")
+        blank = self._blank(stretches, size * contexts)
+        # Lanes are spread evenly over the turns that it takes, so that few are ever idle.
+        threads = min(get_threads(), passes)
+        turns = -(-passes // (threads * _LANES))
+        lanes, scaler = -(-passes // (threads * turns)), policy.scaling.scaler
+        pilots = (
+            core.Pilot(policy.stepper(lanes, contexts).forward, scaler) for _ in range(threads)
+        )
+        actors = [core.network_actor(rows, blank.contexts, p, noise, noisy_share) for p in pilots]
+        return self._run(blank, actors, seed)
+
+    def function(self, function: Callable[[Floats], Any], stretches: Stretches) -> Trajectories:
+        """Passes of a function from (passes, observation) to (passes, 6), held to 0..1."""
+        lanes = min(len(stretches[0]), _FUNCTION_LANES)
+
+        def checked(observations: Floats) -> Floats:
+            actions = finite("The agent's actions", function(observations))
+            if actions.shape != (lanes, ACTIONS):
+                raise InputError(
+                    f"The agent must return actions of shape {(lanes, ACTIONS)} for observations "
+                    f"of shape {observations.shape}, not {actions.shape}."
+                )
+            return actions.clip(0, 1)
+
+        size = OBSERVED + len(self.history.rules.features)
+        return self._run(self._blank(stretches), [core.function_actor(checked, lanes, size)], 0)
+
+    def empty(self) -> Trajectories:
+        return self._blank((np.zeros(0, np.int64), np.zeros(0, np.int64)))
+
+    def _blank(self, stretches: Stretches, contexts: int = 0) -> Trajectories:
+        return Trajectories.blank(self.history, self.broker.costs, *stretches, contexts)
+
+    def _run(self, blank: Trajectories, actors: list[core.Actor], seed: int) -> Trajectories:
+        starts, steps = blank.starts, blank.steps
+        collection = core.Collection(blank.record(), actors, self.market, seed)
+        try:
+            while collection.advance(_SLICE_SECONDS):
+                if self.report:
+                    self.report(len(blank) * collection.steps_taken // steps, "")
+        except KeyboardInterrupt as interrupt:
+            vars(interrupt)["result"] = blank.closed_up(starts)
+            raise
+        return blank.closed_up(starts)

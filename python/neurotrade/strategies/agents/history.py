@@ -1,0 +1,108 @@
+"""`History`: the bars that passes run over, kept once, with what an agent sees of each."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neurotrade._core import rollout as core
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import PRICES
+from neurotrade.nn.memory import Floats
+from neurotrade.offline.trajectories import Rows
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.files import Arrays
+from neurotrade.strategies.agents.rules import Rules
+from neurotrade.trading.broker import Broker
+
+
+class History:
+    def __init__(self, bars: Bars, rules: Rules) -> None:
+        self.bars, self.rules = bars, rules
+
+    @cached_property
+    def scenes(self) -> core.Scenes:
+        return core.Scenes(self.rules.senses(), self.rules.columns(self.bars))
+
+    @property
+    def table(self) -> Floats:
+        """(bars, 9 of the bar + 4 of its time + the user's features); NaN in warm-up."""
+        return np.asarray(self.scenes)
+
+    @property
+    def first_bar(self) -> int:
+        """The earliest at which a pass can send orders."""
+        return self.scenes.warmup + 1
+
+    def market(self, broker: Broker) -> core.Market:
+        if self.first_bar >= len(self.bars):
+            raise InputError(
+                f"{len(self.bars):,} bars are too few: none is left to trade after the warm-up of "
+                "the indicators and features. Give more bars."
+            )
+        return core.Market(self.scenes, broker.quotes(self.bars), core.Sizing(*self.rules.sizing))
+
+    def locate(self, other: "History", first: Rows, lengths: Rows) -> Rows:
+        """Where passes over `other` begin in these bars, which must hold all that they cover."""
+        self.rules.check_trajectories(other.rules)
+        if other.bars is self.bars and (first >= self.first_bar).all():
+            return first
+        edges = np.bincount(first - 1, minlength=len(other.bars) + 1)
+        edges -= np.bincount(first + lengths, minlength=len(other.bars) + 1)
+        covered = np.flatnonzero(np.cumsum(edges))
+        wanted, clock = other.bars.seconds[covered], self.bars.seconds
+        if len(wanted) and wanted[-1] > clock[-1]:
+            raise InputError(
+                f"The trajectories run to {times.format_time(wanted[-1])}, past the end of the "
+                f"training bars, {times.format_time(clock[-1])}: a model would learn from the "
+                "period that is to test it. Collect them on the training bars."
+            )
+        if len(wanted) and wanted[0] < clock[min(self.first_bar, len(clock)) - 1]:
+            raise InputError(
+                f"The trajectories begin on {times.format_time(wanted[0])}, before these bars and "
+                "the warm-up of their indicators. Give bars that start earlier."
+            )
+        here = clock.searchsorted(wanted)
+        same = (clock[here] == wanted) & (self.bars.close[here] == other.bars.close[covered])
+        found = clock.searchsorted(other.bars.seconds[first - 1]) + 1
+        unbroken = (
+            clock.searchsorted(other.bars.seconds[first + lengths - 1]) == found + lengths - 1
+        )
+        if not (same.all() and unbroken.all()):
+            at = (
+                other.bars.seconds[first[unbroken.argmin()]]
+                if same.all()
+                else wanted[same.argmin()]
+            )
+            raise InputError(
+                "The trajectories were collected on other bars: they differ from "
+                f"{times.format_time(at)} on. Use the same file, or collect them again."
+            )
+        return found
+
+    def joined(self, other: "History") -> "History":
+        """The bars of both, under these rules."""
+        if other.bars is self.bars:
+            return self
+        ours, theirs = self.arrays(), other.arrays()
+        _, rows = np.unique(np.concatenate([ours["time"], theirs["time"]]), return_index=True)
+        if len(rows) == len(self.bars):
+            return self
+        both = {k: np.concatenate([ours[k], theirs[k]])[rows] for k in ours.keys() & theirs.keys()}
+        return self.from_arrays(both, self.rules)
+
+    def arrays(self) -> Arrays:
+        own = {name: getattr(self.bars, name) for name in (*PRICES, "volume", "spread")}
+        arrays = {name: values for name, values in own.items() if values is not None}
+        extra = (name for name in self.rules.features if name in self.bars.extra)
+        return arrays | {"time": self.bars.seconds} | {f"+{n}": self.bars.extra[n] for n in extra}
+
+    @staticmethod
+    def from_arrays(arrays: Arrays, rules: Rules) -> "History":
+        own: dict[str, Any] = {name: a for name, a in arrays.items() if name[0] != "+"}
+        extra = {name[1:]: values for name, values in arrays.items() if name[0] == "+"}
+        return History(Bars(**own, extra=extra, symbol=rules.symbol), rules)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"bars": self.bars, "rules": self.rules}

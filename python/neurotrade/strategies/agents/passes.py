@@ -1,0 +1,270 @@
+"""`nt.Trajectories`: passes of trading accounts over one history of bars."""
+
+import copy
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotrade._core import rollout as core
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.market.times import Time
+from neurotrade.nn.memory import Floats
+from neurotrade.offline import parts, trajectories
+from neurotrade.offline.trajectories import Columns, Rows, Trajectory
+from neurotrade.runtime import checks, files
+from neurotrade.runtime.errors import InputError
+from neurotrade.strategies.agents.history import History
+from neurotrade.strategies.agents.rules import ACTIONS, ATR, Rules
+from neurotrade.strategies.agents.stream import decision
+from neurotrade.trading.broker import Broker
+from neurotrade.trading.strategy import Decision
+
+REWARDS = ("equity", "article")
+# Each array's type and row length, in the order of the core's `Record`.
+EPISODE_COLUMNS = {"first": np.int64, "lengths": np.int64, "final_equity": np.float64}
+STEP_COLUMNS = {"money": (np.float64, 2), "holdings": (np.float32, 5), "actions": (np.float32, 6)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pass(Trajectory):
+    """One account's run. Step t's orders fill at `time[t]`, where balance and equity are taken.
+
+    It is also a strategy that replays its actions:
+    `nt.backtest(one, bars, broker, one.start, one.end)` ends on `one.profit`.
+    """
+
+    time: NDArray[np.datetime64]
+    balance: NDArray[np.float64]
+    equity: NDArray[np.float64]
+    profit: float  # with every position closed at the last close
+    rules: Rules
+    decided_on: NDArray[np.int64]  # each step's closed bar, in seconds since 1970
+
+    warmup = 0
+
+    @property
+    def start(self) -> np.datetime64:
+        return self.time[0]
+
+    @property
+    def end(self) -> np.datetime64:
+        return self.time[-1]
+
+    def stream(self) -> "_Replay":
+        return _Replay(self)
+
+    def __repr__(self) -> str:
+        return f"<Pass of {len(self):,} steps from {self.start}, profit {self.profit:+,.2f}>"
+
+
+class _Replay:
+    def __init__(self, recorded: Pass) -> None:
+        self._pass = recorded
+
+    def update(self, *, time: Time, **_: Any) -> Decision:
+        recorded, now = self._pass, times.to_seconds(time)
+        step = int(recorded.decided_on.searchsorted(now))
+        if step == len(recorded) or recorded.decided_on[step] != now:
+            return decision(0.0, 0.0, 0.0)
+        action, atr = recorded.actions[step].tolist(), float(recorded.observations[step, ATR])
+        return decision(*core.Sizing(*recorded.rules.sizing).target(action, atr))
+
+
+class Trajectories(trajectories.Trajectories):
+    """Trading passes. A step keeps its account and its action, in 60 bytes; observations and
+    rewards are worked out from those and the bars. A pass's return is its net profit.
+    """
+
+    kind = "passes"
+
+    def __init__(self, steps: Columns, episodes: Columns, history: History, costs: str) -> None:
+        super().__init__(
+            steps, episodes, np.zeros(ACTIONS, np.float32), np.ones(ACTIONS, np.float32)
+        )
+        self.history = history
+        self.costs = costs  # that the passes paid
+        self.reward = "equity"
+
+    @classmethod
+    def blank(cls, history: History, costs: str, first: Rows, lengths: Rows, contexts: int) -> Self:
+        """Room for passes of these lengths, for a collection to fill."""
+        rows = int(lengths.sum())
+        columns = STEP_COLUMNS | {"contexts": (np.float32, contexts)}
+        trajectories.check_size(rows * sum(np.dtype(t).itemsize * n for t, n in columns.values()))
+        steps: Columns = {name: np.empty((rows, n), kind) for name, (kind, n) in columns.items()}
+        episodes = {"first": first, "lengths": lengths.copy(), "final_equity": np.zeros(len(first))}
+        return cls(steps, episodes, history, costs)
+
+    def closed_up(self, starts: Rows) -> Self:
+        """A filled `blank` without the gaps of ruined and unfinished passes, begun at `starts`."""
+        if self.lengths.sum() == self.steps:
+            return self
+        finished = self.lengths > 0
+        rows = trajectories.step_rows(starts, self.lengths)
+        steps = {name: array.take(rows, axis=0) for name, array in self._steps.items()}
+        episodes = {name: array[finished] for name, array in self._episodes.items()}
+        return type(self)(steps, episodes, self.history, self.costs)
+
+    @staticmethod
+    def read_bd(
+        path: files.PathLike, bars: Bars, broker: Broker | None = None, **settings: Any
+    ) -> "Trajectories":
+        """Import the articles' CWBC.bd or OPPO.bd, given the bars that it was recorded on.
+
+        `settings` are the environment's, by default with the articles' 1 lot and 1,000 points.
+        """
+        from neurotrade.strategies.agents import bd_files
+
+        return bd_files.read(path, bars, broker, settings)
+
+    @property
+    def bars(self) -> Bars:
+        return self.history.bars
+
+    @property
+    def rules(self) -> Rules:
+        return self.history.rules
+
+    @property
+    def first(self) -> Rows:
+        """The row in `bars` at which each pass sent its first orders."""
+        return self._episodes["first"].copy()
+
+    @property
+    def returns(self) -> NDArray[np.float64]:
+        return (self._episodes["final_equity"] - self._steps["money"][self.starts, 0]).round(2)
+
+    @property
+    def rewards(self) -> Floats:
+        """(steps, 1): the share by which each action changed the equity. Or the article's three."""
+        return self.record().rewards(self.history.scenes, self.reward == "article")
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + sum(array.nbytes for array in self.history.arrays().values())
+
+    def with_reward(self, reward: str) -> Self:
+        """The same passes with the reward "equity", or with the three of the "article"."""
+        changed = copy.copy(self)
+        changed.reward = checks.choice("reward", reward, REWARDS)
+        return changed
+
+    def observe(self, rows: Rows) -> Floats:
+        return self.record().observe(self.history.scenes, rows)
+
+    def record(self) -> core.Record:
+        arrays = self._episodes | self._steps
+        return core.Record([arrays[name] for name in (*EPISODE_COLUMNS, *STEP_COLUMNS)])
+
+    @overload
+    def __getitem__(self, key: int) -> Pass: ...
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | NDArray[Any]) -> Self: ...
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key)
+
+    def __iter__(self) -> Iterator[Pass]:
+        return (self[number] for number in range(len(self)))
+
+    def over(self, history: History) -> Self:
+        """The same passes as seen in another history, which must hold their bars."""
+        moved = copy.copy(self)
+        first = history.locate(self.history, self._episodes["first"], self.lengths)
+        moved.history, moved._episodes = history, self._episodes | {"first": first}
+        return moved
+
+    def before(self, bar: int) -> Self:
+        """The steps that trade before this row of `bars`. A pass that is cut ends on its equity."""
+        lengths = np.minimum(self.lengths, bar - self._episodes["first"])
+        if (lengths == self.lengths).all():
+            return self
+        numbers = np.flatnonzero(lengths > 0)
+        kept = self._taken(numbers, lengths[numbers])
+        cut = kept.lengths < self.lengths[numbers]
+        rows = (self.starts[numbers] + kept.lengths)[cut]
+        kept._episodes["final_equity"][cut] = self._steps["money"][rows, 1]
+        return kept
+
+    def summary(self) -> dict[str, Any]:
+        rules = self.rules
+        facts: dict[str, Any] = {"market": rules.market, "actions": str(rules.sizing)}
+        facts |= {"deposit": rules.deposit, "costs": self.costs}
+        if len(self):
+            first, held = self._episodes["first"], self._steps["holdings"]
+            edges = self.bars.seconds[[first.min(), (first + self.lengths).max() - 1]]
+            facts |= dict(zip(("start", "end"), map(times.format_time, edges), strict=True))
+            facts["long_pct"], facts["short_pct"] = (100 * (held[:, :2] > 0).mean(axis=0)).tolist()
+        return facts | super().summary()
+
+    def to_stored(self) -> files.Stored:
+        facts = {"rules": self.rules.to_json(), "costs": self.costs, "reward": self.reward}
+        bars = {"bars": files.Stored("bars", {}, self.history.arrays())}
+        arrays = self._steps | self._episodes
+        return parts.pack(self.kind, facts | {"capacity": self.capacity}, arrays, bars)
+
+    @classmethod
+    def from_stored(cls, stored: files.Stored) -> trajectories.Trajectories:
+        if stored.kind != cls.kind:
+            return super().from_stored(stored)
+        facts, arrays = stored.settings, stored.arrays
+        rules = Rules.from_json(facts["rules"])
+        history = History.from_arrays(parts.unpack(stored)["bars"].arrays, rules)
+        steps = {name: arrays[name] for name in (*STEP_COLUMNS, "contexts")}
+        episodes = {name: arrays[name] for name in EPISODE_COLUMNS}
+        loaded = cls(steps, episodes, history, str(facts["costs"]))
+        loaded.check()
+        return loaded.with_reward(facts["reward"]).bounded(facts["capacity"])
+
+    def check(self) -> None:
+        """Refuse arrays that no collection could have made."""
+        steps, episodes = self._steps, self._episodes
+        trajectories.check_lengths(episodes["lengths"], steps)
+        contexts = np.float32, steps["contexts"].shape[-1]
+        shapes: dict[str, Any] = {
+            name: (kind, (len(self),)) for name, kind in EPISODE_COLUMNS.items()
+        }
+        for name, (kind, size) in (STEP_COLUMNS | {"contexts": contexts}).items():
+            shapes[name] = kind, (self.steps, size)
+        for name, array in (steps | episodes).items():
+            if (array.dtype, array.shape) != shapes[name] or not np.isfinite(array).all():
+                raise InputError(f"its {name} are not finite numbers of the right shape.")
+        if not ((self.actions >= 0) & (self.actions <= 1)).all():
+            raise InputError("an action lies outside 0 to 1.")
+        first = episodes["first"]
+        if ((first < self.history.first_bar) | (first > len(self.bars) - self.lengths)).any():
+            raise InputError("a pass lies outside its bars.")
+
+    def _only(self) -> Pass:
+        first, steps = int(self._episodes["first"][0]), super()._only()
+        balance, equity = self._steps["money"].T
+        return Pass(
+            **vars(steps),
+            time=self.bars.time[first : first + self.steps],
+            balance=balance,
+            equity=equity,
+            profit=float(self.returns[0]),
+            rules=self.rules,
+            decided_on=self.bars.seconds[first - 1 : first - 1 + self.steps],
+        )
+
+    def _on_common_ground(self, others: Sequence[Self]) -> list[Self]:
+        history = self.history
+        for other in others:
+            self.rules.check_trajectories(other.rules)
+            if dataclasses.replace(other.rules, symbol=self.rules.symbol) != self.rules:
+                raise InputError(
+                    f"These trajectories do not merge, as their settings differ: {self.rules} and "
+                    f"{other.rules}. Collect with into= (--append) to keep the same ones."
+                )
+            history = history.joined(other.history)
+        moved = [part.over(history) for part in (self, *others)]
+        moved[0].costs = "; ".join(dict.fromkeys(c for p in moved for c in p.costs.split("; ")))
+        if any(part.contexts.shape[1] != self.contexts.shape[1] for part in others):
+            for part in moved:  # contexts of different sizes have nothing in common
+                part._steps = part._steps | {"contexts": part.contexts[:, :0]}
+        return moved
