@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import neurotrade as nt
 import neurotrade.runtime.opencl
 from neurotrade._core import runtime
+from neurotrade.cli.app import main
 
 settings.register_profile(
     "seeded",
@@ -56,3 +58,28 @@ def restore_cpu_settings():
     yield
     nt.set_threads(threads)
     runtime.set_isa(isa)
+
+
+class CommandLine:
+    """Runs `neurotrade` in this process."""
+
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, *words, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([str(word) for word in words])
+        printed = self.capsys.readouterr()
+        assert ended.value.code == status, printed.err
+        return printed.err if status else printed.out
+
+    def json(self, *words):
+        return json.loads(self(*words, "--json"))
+
+    def refused(self, *words):
+        return self(*words, status=2)
+
+
+@pytest.fixture
+def run(capsys):
+    return CommandLine(capsys)

@@ -48,7 +48,7 @@ def _application(words: list[str]) -> typer.Typer:
 
             module = importlib.import_module(f"neurotrade.cli.{name.replace('-', '_')}")
             text = f"{summary}\n\n{module.command.__doc__ or ''}"
-            app.command(name, help=text)(with_options(module.command, words[1:]))
+            app.command(name, help=text)(with_options(module, words[1:]))
         else:
             app.command(name, help=summary)(lambda: None)
     return app

@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 import typer
@@ -36,26 +37,30 @@ End = Annotated[str | None, typer.Option(metavar="DATE", help="The last bar, or 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def with_options(command: Callable[..., None], words: list[str]) -> Callable[..., None]:
-    """`command` with each group spread out into its options. `words` follow the command's name."""
+def with_options(module: ModuleType, words: list[str]) -> Callable[..., None]:
+    """The module's `command` with each group spread out into its options.
+
+    `words` follow the command's name. The module's `GROUPS`, if any, are further groups.
+    """
+    command = module.command
     own = dict(inspect.signature(command).parameters)
+    named = "settings" in own and words and not words[0].startswith("-")
+    strategy = strategy_class(words[0]) if named else None
     sources: dict[str, tuple[Any, str]] = {
-        "settings": (_named_strategy(words) if "settings" in own else None, "Strategy"),
         "costs": (nt.Broker, "Account and costs"),
         "reading": (nt.read_bars, "Reading the file"),
+        **getattr(module, "GROUPS", {}),
+        "settings": (strategy, "Strategy"),
+        "fitting": (getattr(strategy, "fit", None), "Training"),
     }
     groups = {name: source for name, source in sources.items() if own.pop(name, None)}
     origins: dict[str, tuple[str, inspect.Parameter]] = {}
     for group, (source, panel) in groups.items():
         for parameter in inspect.signature(source).parameters.values() if source else ():
-            variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            if variadic or (group, parameter.name) in (("reading", "path"), ("costs", "symbol")):
-                continue
-            name = parameter.name
-            if group == "settings" and (name in own or _is_shared(name)):
-                name = f"strategy_{name}"
-            own[name] = _option(name, parameter, inspect.getdoc(source) or "", panel)
-            origins[name] = group, parameter
+            if _is_option(group, parameter):
+                name = f"strategy_{parameter.name}" if parameter.name in own else parameter.name
+                own[name] = _option(name, parameter, inspect.getdoc(source) or "", panel)
+                origins[name] = group, parameter
 
     def run(**values: Any) -> None:
         given: dict[str, Given] = {group: {} for group in groups}
@@ -99,12 +104,11 @@ def literal(text: str | None) -> Any:
         return text
 
 
-def _named_strategy(words: list[str]) -> Any:
-    return strategy_class(words[0]) if words and not words[0].startswith("-") else None
-
-
-def _is_shared(name: str) -> bool:
-    return any(name in inspect.signature(source).parameters for source in (nt.Broker, nt.read_bars))
+def _is_option(group: str, parameter: inspect.Parameter) -> bool:
+    if group in ("reading", "fitting"):
+        return parameter.kind is parameter.KEYWORD_ONLY and parameter.name != "progress"
+    variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    return not variadic and (group, parameter.name) != ("costs", "symbol")  # the bars carry it
 
 
 def _option(name: str, setting: inspect.Parameter, docstring: str, panel: str) -> inspect.Parameter:

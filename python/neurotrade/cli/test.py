@@ -17,6 +17,8 @@ def command(
 ) -> None:
     """Earlier bars only warm up. Any that --start takes from the training period are in-sample."""
     model, broker = nt.load(saved), options.broker_from(costs)
+    if not isinstance(model, nt.Strategy):
+        raise nt.InputError(f"{saved} holds a {type(model).__name__}, which does not trade.")
     bars = nt.read_bars(file, **reading)
     first: int | str | None = start
     if start is None and model.training:

@@ -17,6 +17,7 @@ def command(
     strategy: StrategyName,
     file: BarsFile,
     settings: Given,
+    fitting: Given,
     costs: Given,
     reading: Given,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
@@ -31,9 +32,10 @@ def command(
     if not len(chosen := bars[start:end]):
         raise nt.InputError(f"There are no bars from --start {start} to --end {end} in {bars!r}.")
     broker = options.broker_from(costs).for_bars(chosen)
-    extras = {"progress": True} if "progress" in inspect.signature(model.fit).parameters else {}
+    if "progress" in inspect.signature(model.fit).parameters:
+        fitting["progress"] = True
     try:
-        model.fit(chosen, broker, **extras)
+        model.fit(chosen, broker, **fitting)
     except KeyboardInterrupt as interrupt:
         if hasattr(interrupt, "model"):
             print("Stopped early.", file=sys.stderr)

@@ -50,8 +50,12 @@ def model_class(kind: str) -> type[Model]:
 
 
 def load(path: files.PathLike) -> Any:
-    """Open a model that `save` wrote. Nothing in the file is run as code."""
+    """Open a model or a network that `save` wrote. Nothing in the file is run as code."""
     stored = files.read(path)
+    if stored.kind == "sequential":
+        from neurotrade.nn import Sequential
+
+        return Sequential.from_stored(stored)
     try:
         if stored.kind not in KINDS:
             raise InputError(f"it holds {stored.kind!r}, and the models are {', '.join(KINDS)}")

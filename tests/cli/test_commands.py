@@ -1,0 +1,128 @@
+import json
+import shutil
+import sys
+import textwrap
+
+import pytest
+
+import neurotrade as nt
+from neurotrade.cli.app import COMMANDS
+
+
+@pytest.fixture
+def file(shared):
+    return shared / "data/EURUSD_H1_mt5_2022-2024.csv.gz"
+
+
+def test_train_then_test_on_the_later_bars(run, file, eurusd, tmp_path):
+    saved = tmp_path / "model.safetensors"
+    period = "--start", "2023-01", "--end", "2023-07"
+    settings = "--hidden", "4|2", "--hours", "22-6", "--features", "volume", "--seed", "3"
+    trained = run.json("train", "mlp", file, *period, *settings, "--swap", "-7,2", "--out", saved)
+    expected = nt.MLPAdvisor((4, 2), hours=(22, 6), features=["volume"], seed=3)
+    expected.fit(eurusd["2023-01":"2023-07"], nt.Broker(swap=(-7, 2)))
+    assert (nt.load(saved).weights == expected.weights).all()
+    assert (trained["sample"], trained["stats"]["net_profit"]) == ("in-sample", expected.fitness)
+
+    tested = run.json("test", saved, file, "--end", "2023-08", "--spread", "5")
+    result = nt.backtest(expected, eurusd, nt.Broker(spread=5), "2023-08", "2023-08")
+    assert (tested["sample"], tested["stats"]["bars"]) == ("out-of-sample", 552)
+    assert tested["stats"]["net_profit"] == result.stats["net_profit"]
+
+    assert "Mixed: 504 of the bars are in-sample" in run("test", saved, file, "--start", "2023-07")
+    assert "no later bars" in run.refused("test", saved, file, "--end", "2023-07")
+
+
+def test_walk_forward_prints_three_columns_and_saves_the_newest(run, file, eurusd, tmp_path):
+    words = "walk-forward", "mlp", file, "--train", "1000", "--every", "2w", "--end", "2022-05"
+    result = nt.walk_forward(nt.MLPAdvisor(), eurusd, train=1_000, every="2w", end="2022-05")
+    printed = run(*words, "--out", tmp_path / "model")
+    for expected in ("Out-of-sample", "In-sample", "Buy and hold", "spread of at least 10 points"):
+        assert expected in printed
+    assert f"{result.stats['net_profit']:+,.2f}" in printed
+    assert (nt.load(tmp_path / "model").weights == result.model.weights).all()
+    figures = run.json(*words)
+    assert figures["in_sample"]["net_profit"] > 0 > figures["buy_and_hold"]["net_profit"]
+
+
+def test_a_users_own_strategy_gets_options(run, file, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "my_rules.py").write_text(
+        textwrap.dedent("""
+        import neurotrade as nt
+
+        class Always(nt.Strategy):
+            warmup = 0
+            def __init__(self, lots, spread=1):
+                self.lots = lots * spread
+            def replace(self):
+                return self
+            def stream(self):
+                return self
+            def update(self):
+                return nt.Decision(self.lots)
+        """)
+    )
+    strategy = f"{tmp_path / 'my_rules.py'}:Always"
+    options = "--lots", "0.1", "--strategy-spread", "2", "--train", "100", "--end", "2022-01"
+    figures = run.json("walk-forward", strategy, file, *options)
+    assert figures["settings"]["lots"] == 0.2
+    assert figures["stats"]["net_profit"] == figures["buy_and_hold"]["net_profit"]
+
+
+def test_demos(run):
+    assert run.json("demo", "--synthetic")["stats"]["profit_factor"] > 1.2
+    real = run.json("demo")
+    assert (real["symbol"], real["stats"]["bars"]) == ("EURUSD", 6_225 // 3)
+
+
+def test_demo_names_its_extra(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gym_anytrading", None)
+    assert "neurotrade[demo]" in run.refused("demo")
+
+
+def test_inspect_reads_every_dialect_from_its_content(run, shared, tmp_path):
+    for name, expected in json.loads((shared / "dialects/expected.json").read_text()).items():
+        neutral = shutil.copyfile(shared / "dialects" / name, tmp_path / "[bold]bars.txt")
+        if "error" in expected:
+            message = run.refused("inspect", neutral).lower()
+            assert all(part.lower() in message for part in expected["error"]), name
+        else:
+            assert run.json("inspect", neutral)["bars"] == expected["rows"], name
+    settled = run("inspect", shared / "dialects/bad_1.csv", "--date-order", "dmy")
+    assert "2024-04-03 08:00" in settled
+
+
+def test_inspect_shows_costs_or_what_is_missing(run, shared):
+    cross = shared / "data/EURGBP_H1_mt5_2022-2024.csv.gz"
+    assert "--conversion" in run.json("inspect", cross)["needs"]
+    found = run.json(
+        "inspect", cross, "--conversion", shared / "data/GBPUSD_H1_mt5_2022-2024.csv.gz"
+    )
+    assert (found["digits"], found["needs"]) == (5, None)
+    assert "at least 20 points" in found["costs"]
+    assert "[/red]" in run("inspect", cross, "--symbol", "[/red]")
+
+
+def test_bad_input_is_one_message_and_loses_nothing(run, shared, tmp_path):
+    file = shutil.copyfile(shared / "dialects/mt5_bars_h1.csv", tmp_path / "EURUSD.csv")
+    before, out = file.read_bytes(), ("--out", tmp_path / "model")
+    assert "it is an input" in run.refused("train", "mlp", file, "--out", file)
+    assert "does not exist" in run.refused("train", "mlp", file, "--out", tmp_path / "no/model")
+    assert "hidden must list" in run.refused("train", "mlp", file, "--hidden", "4|x", *out)
+    assert "Did you mean 'mlp'" in run.refused("train", "mpl", file, *out)
+    assert "no bars from" in run.refused("train", "mlp", file, "--start", "2031", *out)
+    assert "not a neurotrade model" in run.refused("test", file, file)
+    assert [*tmp_path.iterdir()] == [file]
+    assert file.read_bytes() == before
+
+
+def test_devices(run, opencl):
+    found = run.json("devices")
+    assert found["cpu"]["threads"] == nt.get_threads()
+    assert found["opencl"][0]["name"] in " ".join(run("devices").split())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help(run, command):
+    assert "--help" in run(command, "--help")

@@ -1,0 +1,77 @@
+import json
+import pathlib
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+import neurotrade as nt
+from neurotrade.runtime import files
+
+
+@pytest.fixture(scope="module")
+def model():
+    bars = nt.synthetic.planted(500, "feature")
+    return nt.MLPAdvisor("3", hours="22-6", features="signal", evaluations=200).fit(bars)
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    model.save(tmp_path / "model.safetensors")
+    return tmp_path / "model.safetensors"
+
+
+def test_a_model_comes_back_whole(model, saved, tmp_path):
+    loaded, bars = nt.load(saved), nt.synthetic.planted(200, "feature", seed=1)
+    for name in ("settings", "training", "fitness"):
+        assert getattr(loaded, name) == getattr(model, name)
+    assert loaded.predict(bars).tobytes() == model.predict(bars).tobytes()
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == saved.read_bytes()
+
+
+@given(place=st.floats(0, 1, exclude_max=True), change=st.integers(1, 255), cut=st.booleans())
+def test_a_cut_or_changed_file_never_gives_another_model(model, saved, place, change, cut):
+    content = bytearray(saved.read_bytes())
+    position = int(place * len(content))
+    content[position] ^= change
+    damaged = saved.with_name("damaged")
+    damaged.write_bytes(content[:position] if cut else content)
+    try:
+        loaded = nt.load(damaged)
+    except nt.InputError:
+        return
+    assert not cut  # a change of padding or spacing is harmless
+    assert (loaded.settings, loaded.weights.tolist()) == (model.settings, model.weights.tolist())
+
+
+def test_wrong_files_are_named(saved, tmp_path):
+    path, stored = tmp_path / "other", files.read(saved)
+    with pytest.raises(nt.InputError, match="no model file at"):
+        nt.load(path)
+    safetensors.numpy.save_file({"w": np.ones(3)}, path)
+    with pytest.raises(nt.InputError, match="another program"):
+        nt.load(path)
+    safetensors.numpy.save_file({}, path, {"neurotrade": json.dumps({"format": 99})})
+    with pytest.raises(nt.InputError, match="newer neurotrade"):
+        nt.load(path)
+    files.write(path, files.Stored("recipe", {}, {}))
+    with pytest.raises(nt.InputError, match="holds 'recipe'"):
+        nt.load(path)
+    files.write(path, files.Stored("mlp", stored.settings, stored.arrays | {"weights": np.ones(2)}))
+    with pytest.raises(nt.InputError, match="has 70 weights"):
+        nt.load(path)
+
+
+def test_a_full_disk_leaves_the_old_file(model, saved, monkeypatch):
+    def fill_up(path, content):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(pathlib.Path, "write_bytes", fill_up)
+    with pytest.raises(nt.InputError, match="No space left"):
+        model.save(saved)
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
