@@ -35,6 +35,12 @@ def test_a_planted_edge_with_a_t_of_4_is_found(calibration):
     assert np.mean(list(calibration.power(20).values())) >= 0.9
 
 
+def test_the_winner_of_50_trials_has_an_edge_only_where_one_is_planted(calibration):
+    shares = calibration.sweep_edges(4)
+    assert shares["no edge"][0] == 0
+    assert shares["true t = 4"][0] >= 0.75
+
+
 def test_the_planted_edges_do_have_a_t_of_4(calibration):
     for case in calibration.PLANTED:
         gains = [np.diff(calibration.planted_result(case, s).ledger.equity) for s in range(40)]

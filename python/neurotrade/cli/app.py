@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "Train a model and save it.",
     "test": "Trade a saved model on the bars after its training period.",
     "walk-forward": "Retrain on a schedule and trade only unseen bars.",
+    "sweep": "Rank strategies, settings, seeds and symbols; score the winner on held-out bars.",
     "devices": "List the instruction set, the threads and the OpenCL devices.",
 }
 

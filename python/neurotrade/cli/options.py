@@ -34,6 +34,9 @@ StrategyName = Annotated[
 ]
 Start = Annotated[str | None, typer.Option(metavar="DATE", help="The first bar, like 2023-01.")]
 End = Annotated[str | None, typer.Option(metavar="DATE", help="The last bar, or its day or month.")]
+ReportFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a report as one HTML file.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -2,7 +2,9 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,20 +13,8 @@ from rich.console import Console
 from rich.table import Table
 
 import neurotrade as nt
-from neurotrade.evaluate.comparison import Column, compare
+from neurotrade.evaluate.comparison import ROWS, compare
 from neurotrade.market import times
-
-_ROWS = {
-    "bars": ("Bars", "{:,.0f}"),
-    "net_profit": ("Net profit, {currency}", "{:+,.2f}"),
-    "profit_per_year": ("  per year", "{:+,.2f}"),
-    "profit_factor": ("Profit factor", "{:.2f}"),
-    "sharpe_ratio": ("Sharpe ratio", "{:.2f}"),
-    "equity_dd_maximal": ("Largest drawdown", "{:,.2f}"),
-    "total_trades": ("Trades", "{:,.0f}"),
-    "won_pct": ("  won", "{:.1f}%"),
-    "long_pct": ("  long", "{:.1f}%"),
-}
 
 
 def print_json(content: Any) -> None:
@@ -77,8 +67,8 @@ def print_result(result: nt.Result, as_json: bool, **more: Any) -> None:
     print_table(
         ["", *(column.title for column in columns)],
         (
-            [title.format(currency=result.broker.currency), *(_cell(c, key, form) for c in columns)]
-            for key, (title, form) in _ROWS.items()
+            [title.format(currency=result.broker.currency), *(c.cell(key) for c in columns)]
+            for key, (title, _) in ROWS.items()
         ),
     )
     remarks = (column.remark for column in columns if column.remark)
@@ -100,9 +90,10 @@ def print_verdict(verdict: nt.Verdict) -> None:
     _console().print(f"\n{verdict}", style="bold", soft_wrap=True)
 
 
-def _cell(column: Column, key: str, form: str) -> str:
-    value = column.figures[key]
-    return form.format(value) if math.isfinite(value) else "n/a"
+def write_report(result: Any, path: Path | None, source: str | None) -> None:
+    if path:
+        nt.report(result, path, source=source)
+        print(f"Wrote the report to {path}.", file=sys.stderr)
 
 
 def _console() -> Console:

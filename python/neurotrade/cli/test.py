@@ -2,8 +2,9 @@
 
 import neurotrade as nt
 from neurotrade.cli import options, printing
-from neurotrade.cli.options import AsJson, BarsFile, End, Given, ModelFile, Start
+from neurotrade.cli.options import AsJson, BarsFile, End, Given, ModelFile, ReportFile, Start
 from neurotrade.market import times
+from neurotrade.runtime import files
 
 
 def command(
@@ -13,9 +14,12 @@ def command(
     reading: Given,
     start: Start = None,
     end: End = None,
+    report: ReportFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Earlier bars only warm up. Any that --start takes from the training period are in-sample."""
+    if report:
+        files.check_writable(report, saved, file)
     model, broker = nt.load(saved), options.broker_from(costs)
     if not isinstance(model, nt.Strategy):
         raise nt.InputError(f"{saved} holds a {type(model).__name__}, which does not trade.")
@@ -29,4 +33,6 @@ def command(
                 "are no later bars to test. Give newer bars, or train with an earlier --end. "
                 "--start shows in-sample figures."
             )
-    printing.print_judged(nt.backtest(model, bars, broker, first, end), as_json)
+    result = nt.backtest(model, bars, broker, first, end)
+    printing.print_judged(result, as_json)
+    printing.write_report(result, report, file.name)

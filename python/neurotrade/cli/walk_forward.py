@@ -8,8 +8,9 @@ import typer
 
 import neurotrade as nt
 from neurotrade.cli import options, printing
-from neurotrade.cli.options import AsJson, BarsFile, End, Given, Start, StrategyName
+from neurotrade.cli.options import AsJson, BarsFile, End, Given, ReportFile, Start, StrategyName
 from neurotrade.cli.train import check_can_save, save
+from neurotrade.runtime import files
 
 
 def command(
@@ -38,19 +39,31 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Save the newest model.")
     ] = None,
+    report: ReportFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Ctrl-C stops it and reports the folds that are finished."""
     model = options.strategy_class(strategy)(**settings)
     if out:
         check_can_save(model, out, file)
+    if report:
+        files.check_writable(report, file, out or file)
     broker, bars = options.broker_from(costs), nt.read_bars(file, **reading)
     schedule = {"train": options.literal(train), "every": options.literal(every)}
-    walk_and_print(model, bars, broker, out, as_json, start=start, end=end, **schedule)
+    walk_and_print(
+        model, bars, broker, out, report, file.name, as_json, start=start, end=end, **schedule
+    )
 
 
 def walk_and_print(
-    model: Any, bars: nt.Bars, broker: nt.Broker, out: Path | None, as_json: bool, **schedule: Any
+    model: Any,
+    bars: nt.Bars,
+    broker: nt.Broker,
+    out: Path | None,
+    report: Path | None,
+    source: str | None,
+    as_json: bool,
+    **schedule: Any,
 ) -> None:
     try:
         result, interrupted = nt.walk_forward(model, bars, broker, progress=True, **schedule), False
@@ -62,5 +75,6 @@ def walk_and_print(
     printing.print_judged(result, as_json, interrupted=interrupted)
     if out:
         save(result.model, out)
+    printing.write_report(result, report, source)
     if interrupted:
         raise KeyboardInterrupt

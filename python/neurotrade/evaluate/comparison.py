@@ -15,6 +15,18 @@ from neurotrade.trading.backtesting import buy_and_hold
 from neurotrade.trading.result import Result
 
 _YEAR = 365.25 * times.DAY
+# The figures that are shown side by side, with their titles and formats.
+ROWS = {
+    "bars": ("Bars", "{:,.0f}"),
+    "net_profit": ("Net profit, {currency}", "{:+,.2f}"),
+    "profit_per_year": ("  per year", "{:+,.2f}"),
+    "profit_factor": ("Profit factor", "{:.2f}"),
+    "sharpe_ratio": ("Sharpe ratio", "{:.2f}"),
+    "equity_dd_maximal": ("Largest drawdown", "{:,.2f}"),
+    "total_trades": ("Trades", "{:,.0f}"),
+    "won_pct": ("  won", "{:.1f}%"),
+    "long_pct": ("  long", "{:.1f}%"),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,10 @@ class Column:
     title: str
     figures: dict[str, float]
     remark: str = ""  # what a reader must know of these figures
+
+    def cell(self, row: str) -> str:
+        value = self.figures[row]
+        return ROWS[row][1].format(value) if math.isfinite(value) else "n/a"
 
 
 def compare(result: Result) -> list[Column]:

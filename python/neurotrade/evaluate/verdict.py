@@ -216,9 +216,9 @@ def _judge(figures: Verdict, years: float) -> tuple[Outcome, str]:
     if trials * figures.profit_p_value <= LEVEL:
         return "no evidence", f"{did}, but the market's trend could explain that ({chance})"
     if years < _LEAST_YEARS and figures.profit_interval[1] > 0:
-        days = math.ceil(years * 365.25)
+        days, link = math.ceil(years * 365.25), "but" if profit > 0 else "and"
         return "too little data", (
-            f"{did}, but in {days} day{'s' * (days > 1)} only a Sharpe ratio above "
+            f"{did}, {link} in {days} day{'s' * (days > 1)} only a Sharpe ratio above "
             f"{figures.detectable_sharpe:.1f} would stand out from luck"
         )
     return "no evidence", did if profit <= 0 else f"{did}, which luck could explain ({chance})"

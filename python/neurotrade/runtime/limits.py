@@ -7,3 +7,4 @@ MAX_POPULATION_BYTES = 2**30
 MAX_OPENCL_BUFFER_BYTES = 8 * 10**9  # kernels index floats with 32-bit integers
 MAX_OPENCL_HEAD_SIZE = 1024  # a work-item keeps four vectors of a head in private memory
 MAX_PASSES = 10_000_000
+MAX_TRIALS = 100_000  # in one sweep

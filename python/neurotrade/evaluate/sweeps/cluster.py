@@ -1,0 +1,70 @@
+"""A joblib backend for a Dask cluster.
+
+joblib's own waits forever for a task whose workers keep dying, loses the data that it scattered to
+a worker that dies, and runs the tasks at home if the cluster has one core.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from joblib.parallel import ParallelBackendBase
+
+from neurotrade.evaluate.sweeps.workers import CRASHED
+from neurotrade.runtime.errors import InputError
+
+try:
+    import dask
+    import distributed
+except ImportError as error:
+    raise InputError('A cluster needs an extra: pip install "neurotrade[cluster]".') from error
+
+_PATIENCE_SECONDS = 10
+
+
+@contextmanager
+def connect(address: str) -> Iterator["Cluster"]:
+    if not (isinstance(address, str) and address.strip()):
+        raise InputError(f'scheduler must be an address like "tcp://HOST:8786", not {address!r}.')
+    try:
+        client = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
+        ) from error
+    # Each task carries its bars, so that none is lost with a worker.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The scheduler has no workers. Start some with `dask worker {address}`."
+            ) from error
+        yield Cluster(client)
+
+
+class Cluster(ParallelBackendBase):  # type: ignore[misc]
+    supports_retrieve_callback = True
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(nesting_level=0)
+        self._client = client
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return max(2, sum(self._client.nthreads().values()))
+
+    def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
+        ((_, (key, *_), _),) = func.items
+        future = self._client.submit(func, key=f"trial-{key}-{uuid.uuid4().hex}")
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Any) -> Any:
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            return [(future.key.split("-")[1], CRASHED)]
+        except CancelledError as error:
+            raise InputError("The scheduler is gone. Run the sweep again to go on.") from error

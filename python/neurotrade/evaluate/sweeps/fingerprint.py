@@ -1,0 +1,127 @@
+"""A name for everything that decides a trial's result, which is the same in every process."""
+
+import dataclasses
+import functools
+import hashlib
+import inspect
+import re
+import sys
+from collections.abc import Iterator, Mapping, Set
+from importlib import metadata
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from neurotrade.market.bars import Bars
+from neurotrade.trading.strategy import Strategy
+
+_PLAIN = (type(None), bool, int, float, str, bytes)
+
+
+def release() -> str:
+    """The version of the package, which a checkout that is not installed does not have."""
+    return next((found.version for found in metadata.distributions(name="neurotrade")), "checkout")
+
+
+def fingerprint(*values: object) -> str:
+    """Covers data, settings and the user's code: classes and functions, with the functions,
+    classes and constants of the same module that they use.
+    """
+    digest = hashlib.sha256()
+    for part in _parts(values, {}):
+        digest.update(part.encode(errors="replace") if isinstance(part, str) else part)
+        digest.update(b"\0")
+    return digest.hexdigest()[:24]
+
+
+def _parts(value: Any, visited: dict[int, Any]) -> Iterator[str | memoryview]:
+    """Code is visited once. Data counts wherever it occurs, except inside itself."""
+    if isinstance(value, np.generic):
+        value = value.tolist()
+    if isinstance(value, _PLAIN):
+        yield repr(value)
+    elif isinstance(value, np.ndarray) and value.dtype != object:
+        yield f"{value.dtype}{value.shape}"
+        yield value.ravel().view(np.uint8).data
+    elif id(value) in visited:
+        yield getattr(value, "__qualname__", "itself")
+    else:
+        visited[id(value)] = value
+        yield "("
+        for item in _content(value):
+            yield from _parts(item, visited)
+        yield ")"
+        if not (inspect.isclass(value) or inspect.isfunction(value)):
+            del visited[id(value)]
+
+
+def _content(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, Set):
+        return sorted(map(fingerprint, value))
+    if isinstance(value, Bars):
+        return [value.__getstate__()]
+    if isinstance(value, Strategy):
+        return [type(value), value.settings]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if inspect.ismodule(value):
+        return [value.__name__]
+    if inspect.ismethod(value):
+        return [value.__func__, value.__self__]
+    if isinstance(value, functools.partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, property | functools.cached_property):
+        return [value.fget if isinstance(value, property) else value.func]
+    if isinstance(value, type):
+        return [value.__qualname__, *_class_code(value)]
+    if callable(value) and inspect.isfunction(function := inspect.unwrap(value)):
+        return [function.__qualname__, *_function_code(function)]
+    if isinstance(value, classmethod):
+        return [value.__func__]
+    if hasattr(value, "__array__"):  # such as a pandas table
+        return [np.asarray(value).tolist()]
+    if dataclasses.is_dataclass(value):
+        return [type(value), [getattr(value, field.name) for field in dataclasses.fields(value)]]
+    if isinstance(value, np.random.Generator):
+        return [value.bit_generator.state]
+    return [type(value), getattr(value, "__dict__", None) or re.sub(r"0x\w+", "", repr(value))]
+
+
+def _is_library(value: Any) -> bool:
+    """Our own code counts by the package's version, and Python's does not change."""
+    package = str(value.__module__).partition(".")[0]
+    return package in ("neurotrade", "numpy", "pandas", *sys.stdlib_module_names)
+
+
+def _class_code(cls: type) -> list[Any]:
+    return [
+        (name, member)
+        for base in cls.__mro__
+        if not _is_library(base)
+        for name, member in sorted(vars(base).items())
+        if inspect.isfunction(member) or not name.startswith("__")
+    ]
+
+
+def _function_code(function: Any) -> list[Any]:
+    if _is_library(function):
+        return []
+    used = {name: function.__globals__.get(name) for name in _names(function.__code__)}
+    used |= inspect.getclosurevars(function).nonlocals
+    kept = {
+        name: value
+        for name, value in used.items()
+        if isinstance(value, (*_PLAIN, tuple, list, dict, np.ndarray, np.generic))
+        or (callable(value) and getattr(value, "__module__", None) == function.__module__)
+    }
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, kept]
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*code.co_names, *(name for names in inner for name in names)]

@@ -1,0 +1,102 @@
+"""A sweep's folder: every trial and every look at a held-out period that was ever made in it."""
+
+import csv
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurotrade.evaluate.sweeps.plan import Period
+from neurotrade.runtime import files
+from neurotrade.runtime.errors import InputError
+from neurotrade.strategies.model import Model, load
+from neurotrade.trading.ledger import Ledger
+from neurotrade.trading.result import Record, Result
+
+_SUFFIX = ".safetensors"
+_NAME = re.compile(r"[0-9a-f]+_(-?\d+)_(-?\d+)" + re.escape(_SUFFIX))
+
+
+class Folder:
+    def __init__(self, path: files.PathLike) -> None:
+        self.path = Path(path).expanduser()
+        try:
+            for part in ("trials", "holdouts", "models"):
+                (self.path / part).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot keep a sweep in {path}: {error.strerror}.") from error
+        files.check_writable(self.path / "trials" / "any")
+
+    def read(self, part: str, key: str, period: Period) -> files.Stored | None:
+        """None if it is missing or damaged, so that it is made again."""
+        with suppress(InputError):
+            return files.read(self._file(part, key, period), "sweep")
+        return None
+
+    def write(self, part: str, key: str, period: Period, stored: files.Stored) -> None:
+        files.write(self._file(part, key, period), stored)
+
+    def count_trials(self) -> int:
+        return len(self._dates("trials"))
+
+    def count_looks(self, period: Period) -> int:
+        """The results, of holdouts and of earlier trials, that show any of the period's dates."""
+        seen = self._dates("holdouts") + self._dates("trials")
+        return sum(start < period.stop and period.start < stop for start, stop in seen)
+
+    def write_holdout(self, key: str, period: Period, result: Result) -> None:
+        if isinstance(result.model, Model):
+            result.model.save(self.model_file(key))
+        ledger = {f.name: getattr(result.ledger, f.name) for f in dataclasses.fields(Ledger)}
+        deals, _ = ledger.pop("deals"), ledger.pop("symbol")
+        arrays = {n: ledger.pop(n) for n in list(ledger) if isinstance(ledger[n], np.ndarray)}
+        arrays |= {f"deals.{name}": deals[name] for name in deals.dtype.names}
+        facts = {"ledger": ledger, "deals": deals.dtype.names, "spread": result.record.mean_spread}
+        stored = files.Stored("holdout", facts, arrays | {"in_sample": result.in_sample})
+        self.write("holdouts", key, period, stored)
+
+    def read_holdout(self, key: str, period: Period, strategy: Any) -> Result | None:
+        """Its model is `strategy`, untrained, unless that is one of ours."""
+        if not (stored := self.read("holdouts", key, period)):
+            return None
+        facts, arrays = stored.settings, dict(stored.arrays)
+        columns = [arrays.pop(f"deals.{name}") for name in facts["deals"]]
+        deals = np.asarray(np.rec.fromarrays(columns, names=facts["deals"]))
+        if self.model_file(key).is_file():
+            strategy = load(self.model_file(key))
+        bars, seen = period.bars[period.first_row :], arrays.pop("in_sample")
+        return Result(
+            Record(bars, period.broker, facts["spread"], seen, strategy),
+            Ledger(period.broker.symbol, deals, **facts["ledger"] | arrays),
+        )
+
+    def model_file(self, key: str) -> Path:
+        return self.path / "models" / f"{key}{_SUFFIX}"
+
+    def write_table(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        with (
+            files.replacing(self.path / name) as partial,
+            partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+        ):
+            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+            writer.writerows([list(rows[0]), *(map(_cell, row.values()) for row in rows)])
+
+    def _file(self, part: str, key: str, period: Period) -> Path:
+        # The dates are in the name, so that counting opens nothing and a damaged file still counts.
+        return self.path / part / f"{key}_{period.start}_{period.stop}{_SUFFIX}"
+
+    def _dates(self, part: str) -> list[tuple[int, int]]:
+        names = (_NAME.fullmatch(file.name) for file in (self.path / part).iterdir())
+        return [(int(name[1]), int(name[2])) for name in names if name]
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula, also after another separator."""
+    if isinstance(value, Real):
+        return value if value == value else ""
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", "" if value is None else str(value))

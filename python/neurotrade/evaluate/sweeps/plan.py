@@ -1,0 +1,188 @@
+"""What a sweep will try: its markets on common dates, and a trial for each combination."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from neurotrade.evaluate.sweeps.fingerprint import fingerprint, release
+from neurotrade.market import times
+from neurotrade.market.bars import Bars
+from neurotrade.market.times import Duration
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError, unknown
+from neurotrade.runtime.limits import MAX_TRIALS
+from neurotrade.trading.broker import Broker, as_broker, require_bars
+
+_TRAINING_BARS = 10_000
+_HELD_OUT_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """A walk-forward test but for its strategy. The dates are the sweep's, in seconds."""
+
+    bars: Bars  # none from `stop` on
+    broker: Broker
+    train: int | Duration
+    every: int | Duration | None
+    start: int
+    stop: int
+
+    @property
+    def first_row(self) -> int:
+        return int(self.bars.seconds.searchsorted(self.start))
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    name: str
+    selection: Period  # on which the trials are ranked
+    holdout: Period
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    key: str
+    candidate: str  # the key without the seed
+    strategy: Any  # None if it refused the settings,
+    refusal: str | None  # with this message
+    name: str
+    settings: dict[str, Any]  # all but the seed
+    seed: Any
+    market: Market
+
+
+def plan_markets(
+    markets: Bars | Mapping[str, Bars],
+    brokers: Broker | Mapping[str, Broker] | None,
+    holdout: int | Duration | None,
+    train: int | Duration | None,
+    every: int | Duration | None,
+) -> list[Market]:
+    named = _named(markets)
+    clocks = [bars.seconds for bars in named.values()]
+    first = max(int(clock[0]) for clock in clocks)
+    stop = min(int(bars.seconds[-1]) + max(1, bars.timeframe) for bars in named.values())
+    if first >= stop:
+        raise InputError(f"The markets have no dates in common: {list(named.values())}.")
+    shared = clocks[0][slice(*clocks[0].searchsorted([first, stop]))]
+    if holdout is None:
+        holdout = max(1, round(_HELD_OUT_SHARE * len(shared)))
+    if (count := _bar_count("holdout", holdout)) is None:
+        split = stop - times.parse_duration(holdout)  # type: ignore[arg-type]
+    else:
+        split = int(shared[-count]) if count < len(shared) else first
+    if train is None:
+        before = min(int(clock.searchsorted(split)) for clock in clocks)
+        train = min(_TRAINING_BARS, max(1, before // 2))
+    if (count := _bar_count("train", train)) is None:
+        start = first + times.parse_duration(train)  # type: ignore[arg-type]
+    else:
+        start = max(int(clock[count]) if count < len(clock) else stop for clock in clocks)
+
+    planned = []
+    for name, bars in named.items():
+        rows = bars.seconds.searchsorted([start, split, stop]).tolist()
+        if not 0 < rows[0] < rows[1] < rows[2]:
+            raise InputError(
+                f"{bars!r} has too few bars on the common dates to train on {train}, rank the "
+                f"trials and hold out {holdout}. Give more bars, or a shorter train or holdout."
+            )
+        if isinstance(brokers, Mapping) and name not in brokers:
+            raise InputError(f"There is no broker for the market {name!r}. Give one for each.")
+        broker = as_broker(brokers[name] if isinstance(brokers, Mapping) else brokers)
+        if bars.symbol is None and broker.symbol is None and isinstance(markets, Mapping):
+            bars = bars.with_symbol(name)
+        broker = broker.for_bars(bars[: rows[0]])
+        selection = Period(bars[: rows[1]], broker, train, every, start, split)
+        held_out = Period(bars[: rows[2]], broker, train, every, split, stop)
+        planned.append(Market(name or broker.symbol.name, selection, held_out))
+    return planned
+
+
+def plan_trials(
+    strategies: Any, grid: Mapping[str, Any] | None, markets: list[Market]
+) -> list[Trial]:
+    """Each strategy gets those settings of the grid that it has. Repeats count once."""
+    strategies = list(strategies) if isinstance(strategies, Iterable) else [strategies]
+    for strategy in strategies or [strategies]:
+        trades = hasattr(strategy, "stream") or hasattr(strategy, "run")
+        if isinstance(strategy, type) or not trades:
+            raise InputError(f"Pass strategies such as [nt.MLPAdvisor()], not {strategy!r:.60}.")
+    choices = _choices({} if grid is None else grid, strategies, len(markets))
+    places = {market: fingerprint(market.name, market.selection, release()) for market in markets}
+    trials: dict[str, Trial] = {}
+    for base, changes in _combinations(strategies, choices):
+        strategy, refusal = None, None
+        try:
+            strategy = base.replace(**changes) if changes else base
+        except Exception as error:  # such as a fast period above the slow one
+            refusal = str(error) or repr(error)
+        settings = _settings(base) | changes if refusal else _settings(strategy)
+        seed = settings.pop("seed", None)
+        kind = fingerprint(type(base), settings)
+        for market, place in places.items():
+            key, name = fingerprint(kind, place, seed), type(base).__name__
+            trial = Trial(key, kind + place, strategy, refusal, name, settings, seed, market)
+            trials.setdefault(key, trial)
+    return list(trials.values())
+
+
+def _named(markets: Bars | Mapping[str, Bars]) -> dict[str, Bars]:
+    named = dict(markets) if isinstance(markets, Mapping) else {"": markets}
+    if not named or not all(isinstance(name, str) for name in named):
+        raise InputError('The markets must be bars, or bars by name: {"EURUSD": bars}.')
+    for bars in named.values():
+        require_bars(bars)
+        if not len(bars):
+            raise InputError(f"{bars!r} has no bars. Check the dates.")
+    return named
+
+
+def _bar_count(name: str, length: object) -> int | None:
+    """None for a duration."""
+    if isinstance(length, Real) and not isinstance(length, np.timedelta64):
+        return checks.whole_number(f"{name}, in bars,", length, 1)
+    return None
+
+
+def _settings(strategy: Any) -> dict[str, Any]:
+    """An object that is no `Strategy` has its attributes for settings."""
+    return dict(getattr(strategy, "settings", getattr(strategy, "__dict__", {})))
+
+
+def _choices(grid: Mapping[str, Any], strategies: list[Any], markets: int) -> dict[str, list[Any]]:
+    if not isinstance(grid, Mapping):
+        raise InputError(f'The grid must be like {{"seed": range(10)}}, not {grid!r:.60}.')
+    known = {name: None for s in strategies if hasattr(s, "replace") for name in _settings(s)}
+    choices = {}
+    for name, values in grid.items():
+        if name not in known:
+            raise unknown("setting", name, known)
+        several = isinstance(values, Iterable) and not isinstance(values, str)
+        choices[name] = list(itertools.islice(values, MAX_TRIALS + 1)) if several else [values]
+        if not choices[name]:
+            raise InputError(f"The grid has no value for {name}.")
+    counts = (math.prod(map(len, _own(strategy, choices).values())) for strategy in strategies)
+    if markets * sum(counts) > MAX_TRIALS:
+        raise InputError(f"That is more than the limit of {MAX_TRIALS:,} trials. Try fewer values.")
+    return choices
+
+
+def _own(strategy: Any, choices: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    settings = _settings(strategy) if hasattr(strategy, "replace") else {}
+    return {name: values for name, values in choices.items() if name in settings}
+
+
+def _combinations(
+    strategies: list[Any], choices: dict[str, list[Any]]
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    for strategy in strategies:
+        own = _own(strategy, choices)
+        for values in itertools.product(*own.values()):
+            yield strategy, dict(zip(own, values, strict=True))

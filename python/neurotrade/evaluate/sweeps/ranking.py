@@ -1,0 +1,197 @@
+"""The finished trials in order, and the `SweepResult` that users get."""
+
+import math
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurotrade.evaluate.sweeps.fingerprint import fingerprint
+from neurotrade.evaluate.sweeps.overfitting import cross_validate
+from neurotrade.evaluate.sweeps.plan import Trial
+from neurotrade.evaluate.sweeps.workers import FIGURES
+from neurotrade.evaluate.verdict import Verdict
+from neurotrade.market import times
+from neurotrade.market.validation import Floats
+from neurotrade.runtime.files import Stored
+from neurotrade.trading.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Outcomes = Mapping[str, Stored | str]  # by key: a trial's figures, or why it failed
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One strategy, setting and market, with its seeds from the worst to the best."""
+
+    trials: list[Trial]
+    stored: list[Stored]
+
+    @property
+    def middle(self) -> int:
+        """The seed that stands for it: the median, not the lucky one."""
+        return (len(self.trials) - 1) // 2
+
+    @property
+    def scores(self) -> list[float]:
+        return [_score(stored) for stored in self.stored]
+
+    def median(self, figure: str) -> float:
+        values = (stored.settings["figures"][figure] for stored in self.stored)
+        return statistics.median([v for v in values if not math.isnan(v)] or [math.nan])
+
+
+def rank(trials: list[Trial], outcomes: Outcomes) -> list[Candidate]:
+    """By the median Sharpe ratio over seeds. Those that never traded come last."""
+    finished = [(t, stored) for t in trials if isinstance(stored := outcomes[t.key], Stored)]
+    groups: dict[str, Candidate] = {trial.candidate: Candidate([], []) for trial, _ in finished}
+    for trial, stored in sorted(finished, key=lambda pair: _score(pair[1])):
+        groups[trial.candidate].trials.append(trial)
+        groups[trial.candidate].stored.append(stored)
+    return sorted(
+        groups.values(), key=lambda c: (not c.median("total_trades"), -statistics.median(c.scores))
+    )
+
+
+def overfitting(candidates: list[Candidate]) -> tuple[float, Floats]:
+    """Of the choice among the candidates or, if there is only one, among its seeds."""
+    sums = [np.stack([stored.arrays["slices"] for stored in c.stored]) for c in candidates]
+    return cross_validate(sums if len(sums) > 1 else list(sums[0][:, None]))
+
+
+def tables(
+    trials: list[Trial], outcomes: Outcomes, candidates: list[Candidate]
+) -> tuple[list[Row], list[Row]]:
+    """A row for each candidate, and one for each trial."""
+    names = _names(trials)
+    ranking = [
+        {
+            "rank": place,
+            **names[candidate.trials[0].candidate],
+            "seeds": len(candidate.trials),
+            "median_sharpe": statistics.median(candidate.scores),
+            "worst_sharpe": candidate.scores[0],
+            "best_sharpe": candidate.scores[-1],
+            **{name: candidate.median(name) for name in (*FIGURES[1:], "training_sharpe")},
+        }
+        for place, candidate in enumerate(candidates, 1)
+    ]
+    places = {c.trials[0].candidate: place for place, c in enumerate(candidates, 1)}
+    rows = []
+    for trial in trials:
+        row = {"rank": places.get(trial.candidate), **names[trial.candidate], "seed": trial.seed}
+        if isinstance(outcome := outcomes[trial.key], Stored):
+            row |= outcome.settings["figures"] | {"notes": outcome.settings["notes"], "error": None}
+        else:
+            row |= dict.fromkeys((*FIGURES, "training_sharpe"), math.nan)
+            row |= {"notes": "", "error": outcome}
+        rows.append(row)
+    return ranking, rows
+
+
+def describe(row: Row) -> str:
+    """A candidate, or a trial with its seed, in a few words."""
+    seed = f", seed {row['seed']}" if row.get("seed") is not None else ""
+    settings = f" ({row['settings']})" if row["settings"] else ""
+    return f"{row['strategy']}{settings} on {row['market']}{seed}"
+
+
+def _score(stored: Stored) -> float:
+    """The Sharpe ratio; 0 for a flat account, and the worst for a ruined one."""
+    figures = stored.settings["figures"]
+    if math.isnan(figures["sharpe_ratio"]):
+        return -math.inf if figures["net_profit"] < 0 else 0.0
+    return figures["sharpe_ratio"]
+
+
+def _names(trials: list[Trial]) -> dict[str, Row]:
+    """For each candidate, with only the settings that tell it from others of its strategy."""
+    firsts = {trial.candidate: trial for trial in trials}
+    values: dict[tuple[str, str], set[str]] = {}
+    for trial in firsts.values():
+        for name, value in trial.settings.items():
+            values.setdefault((trial.name, name), set()).add(fingerprint(value))
+    return {
+        candidate: {
+            "strategy": trial.name,
+            "settings": ", ".join(
+                f"{name}={getattr(value, '__name__', value)!s:.60}"
+                for name, value in trial.settings.items()
+                if len(values[trial.name, name]) > 1
+            ),
+            "market": trial.market.name,
+        }
+        for candidate, trial in firsts.items()
+    }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepResult:
+    verdict: Verdict  # of the winner on the held-out period
+    winner: Any  # the best candidate's strategy, with its median seed, as given: not trained
+    holdout: Result  # its walk-forward test; `holdout.model` is the newest model
+    overfitting: float  # the probability of back-test overfitting
+    looks: int  # the results in the folder that show held-out dates, this one included
+    selection: tuple[int, int]  # the dates on which the trials were ranked, in seconds
+    schedule: Row  # `train` and `every` of all the tests
+    reused: int  # the trials that the folder already had
+    model_file: Path | None
+    ranking_rows: list[Row]
+    trial_rows: list[Row]
+    later_ranks: Floats  # the mean rank on the other half, of the first, second, ... on one half
+
+    @cached_property
+    def ranking(self) -> "pd.DataFrame":
+        """One row for each candidate, the winner first. Its figures are medians over seeds."""
+        import pandas as pd
+
+        return pd.DataFrame(self.ranking_rows).set_index("rank")
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        """One row for each trial of this sweep."""
+        import pandas as pd
+
+        return pd.DataFrame(self.trial_rows)
+
+    @property
+    def failures(self) -> list[str]:
+        return [f"{describe(row)}: {row['error']}" for row in self.trial_rows if row["error"]]
+
+    @property
+    def failure_summary(self) -> list[str]:
+        """One line for each distinct error."""
+        groups: dict[str, list[Row]] = {}
+        for row in self.trial_rows:
+            groups.setdefault(row["error"], []).append(row)
+        return [
+            f"Failed: {describe(first)}{f' and {len(more):,} more' * bool(more)}: {error}"
+            for error, (first, *more) in groups.items()
+            if error
+        ]
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What was done, in words."""
+        seed = getattr(self.winner, "settings", {}).get("seed")
+        held = " to ".join(map(times.format_time, self.holdout.bars.seconds[[0, -1]]))
+        chance = "n/a" if math.isnan(self.overfitting) else f"{self.overfitting:.0%}"
+        return {
+            "Winner": describe(self.ranking_rows[0] | {"seed": seed}),
+            "Trials": f"{len(self.trial_rows):,} ({self.reused:,} reused, {len(self.failures):,} "
+            f"failed); {self.verdict.trials:,} ever made in the folder",
+            "Ranked on": " to ".join(map(times.format_time, self.selection)),
+            "Held out": held + f"; looked at {self.looks:,} times" * (self.looks > 1),
+            "Overfitting": f"{chance} probability that the best turns out below the median",
+        }
+
+    def __repr__(self) -> str:
+        rows = (f"{name:<12} {text}" for name, text in self.facts.items())
+        return "\n  ".join([self.verdict.sentence, *rows])

@@ -1,0 +1,143 @@
+"""`sweep`: rank many walk-forward tests, then score the winner once on held-out bars."""
+
+import dataclasses
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from neurotrade.evaluate.significance import Moments, deflated_sharpe
+from neurotrade.evaluate.sweeps import ranking, workers
+from neurotrade.evaluate.sweeps.fingerprint import fingerprint
+from neurotrade.evaluate.sweeps.folder import Folder
+from neurotrade.evaluate.sweeps.plan import Trial, plan_markets, plan_trials
+from neurotrade.evaluate.sweeps.ranking import Outcomes, SweepResult
+from neurotrade.evaluate.verdict import Verdict, assess
+from neurotrade.market.bars import Bars
+from neurotrade.market.times import Duration
+from neurotrade.runtime import checks, files
+from neurotrade.runtime.cpu import get_threads
+from neurotrade.runtime.errors import InputError, warn
+from neurotrade.runtime.progress import Progress
+from neurotrade.trading.broker import Broker
+from neurotrade.trading.result import Result
+
+
+def sweep(
+    strategies: Any,
+    grid: Mapping[str, Any] | None,
+    markets: Bars | Mapping[str, Bars],
+    broker: Broker | Mapping[str, Broker] | None = None,
+    *,
+    holdout: int | Duration | None = None,
+    out: files.PathLike | None = None,
+    train: int | Duration | None = None,
+    every: int | Duration | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+) -> SweepResult:
+    """Walk every strategy forward with every combination of the grid's values on every market.
+
+    grid: the values to try for each setting, such as {"seed": range(10), "window": [3, 5]}.
+    broker: one for all the markets, or one for each by name.
+    holdout: bars or a duration at the end that no trial sees; by default a fifth of the bars.
+    out: the folder that keeps each finished trial, for a rerun to skip and the verdict to count.
+    train: bars or a duration to learn from each time; by default 10,000 bars, or half of a
+        shorter history before the holdout.
+    every: bars or a duration between trainings; by default each strategy's own.
+    jobs: how many of this machine's cores to use; by default `nt.get_threads()`.
+    scheduler: the address of a Dask scheduler, whose workers then run the trials.
+    """
+    cores = get_threads() if jobs in (None, -1) else checks.whole_number("jobs", jobs, 1, 4_096)
+    trials = plan_trials(strategies, grid, plan_markets(markets, broker, holdout, train, every))
+    folder = Folder(tempfile.mkdtemp(prefix="neurotrade-sweep-") if out is None else out)
+    keep = out is not None
+    try:
+        outcomes, reused = _finish_trials(trials, folder, cores, scheduler, progress)
+        result = _conclude(trials, outcomes, reused, folder, progress)
+        return result if keep else dataclasses.replace(result, model_file=None)
+    except KeyboardInterrupt as interrupt:
+        keep = True
+        interrupt.add_note(f"The finished trials are kept. To go on, use out={str(folder.path)!r}.")
+        raise
+    finally:
+        if not keep:
+            shutil.rmtree(folder.path)
+
+
+def _finish_trials(
+    trials: list[Trial], folder: Folder, cores: int, scheduler: str | None, progress: bool | None
+) -> tuple[Outcomes, int]:
+    """Also returns how many the folder already had."""
+    outcomes = {
+        trial.key: known
+        for trial in trials
+        if (known := trial.refusal or folder.read("trials", trial.key, trial.market.selection))
+    }
+    reused = sum(isinstance(outcome, files.Stored) for outcome in outcomes.values())
+    if waiting := {trial.key: trial for trial in trials if trial.key not in outcomes}:
+        with (
+            Progress("Sweep", len(trials), progress) as bar,
+            closing(workers.run_trials(list(waiting.values()), cores, scheduler)) as finished,
+        ):
+            for key, outcome in finished:
+                if isinstance(outcome, files.Stored):
+                    folder.write("trials", key, waiting[key].market.selection, outcome)
+                outcomes[key] = outcome
+                bar.update(len(outcomes))
+    return outcomes, reused
+
+
+def _conclude(
+    trials: list[Trial], outcomes: Outcomes, reused: int, folder: Folder, progress: bool | None
+) -> SweepResult:
+    if not (candidates := ranking.rank(trials, outcomes)):
+        raise InputError(f"Every trial failed. The first: {outcomes[trials[0].key]}")
+    ranking_rows, trial_rows = ranking.tables(trials, outcomes, candidates)
+    folder.write_table("ranking.csv", ranking_rows)
+    folder.write_table("trials.csv", trial_rows)
+
+    best = candidates[0]
+    winner, stored = best.trials[best.middle], best.stored[best.middle]
+    selection, period = winner.market.selection, winner.market.holdout
+    key = fingerprint(winner.key, period)
+    if not (held_out := folder.read_holdout(key, period, winner.strategy)):
+        walked = workers.walk(winner.strategy, period, progress)
+        folder.write_holdout(key, period, walked)
+        held_out = Result(walked.record, walked.ledger)  # like the one that a rerun reads
+
+    looks, moments = folder.count_looks(period), Moments(**stored.settings["moments"])
+    probability, later_ranks = ranking.overfitting(candidates)
+    result = SweepResult(
+        verdict=_verdict(held_out, looks, moments, folder.count_trials()),
+        winner=winner.strategy,
+        holdout=held_out,
+        overfitting=probability,
+        looks=looks,
+        selection=(selection.start, int(selection.bars.seconds[-1])),
+        schedule={"train": period.train, "every": period.every},
+        reused=reused,
+        model_file=folder.model_file(key) if folder.model_file(key).is_file() else None,
+        ranking_rows=ranking_rows,
+        trial_rows=trial_rows,
+        later_ranks=later_ranks,
+    )
+    if failures := result.failures:
+        warn(f"{len(failures):,} of the {len(trials):,} trials failed. The first: {failures[0]}")
+    return result
+
+
+def _verdict(held_out: Result, looks: int, selected: Moments, trials: int) -> Verdict:
+    """The winner must pass on the held-out bars, and have beaten the luck of all the trials."""
+    verdict, confidence = assess(held_out, looks), deflated_sharpe(selected, trials)
+    subject = f"the winner of {trials:,} trials" if trials > 1 else "the one trial"
+    outcome, reason = verdict.outcome, re.sub(r"^it\b", subject, verdict.reason)
+    if verdict.edge and confidence < 0.5:
+        outcome = "no evidence"
+        reason = f"{subject} did well on the held-out bars, but before them no better than luck"
+    return dataclasses.replace(
+        verdict, outcome=outcome, reason=reason, trials=trials, deflated_sharpe=confidence
+    )

@@ -1,0 +1,117 @@
+"""Running trials through joblib, on this machine's cores or on a Dask cluster."""
+
+import dataclasses
+import pickle
+import traceback
+import warnings
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+import cloudpickle
+import joblib
+import numpy as np
+
+from neurotrade.evaluate.significance import Moments
+from neurotrade.evaluate.sweeps.overfitting import slice_sums
+from neurotrade.evaluate.sweeps.plan import Period, Trial
+from neurotrade.evaluate.walking import WalkForwardResult, walk_forward
+from neurotrade.runtime.cpu import get_threads, set_threads
+from neurotrade.runtime.errors import InputError, NeurotradeWarning
+from neurotrade.runtime.files import Stored
+
+FIGURES = ("sharpe_ratio", "net_profit", "profit_factor", "total_trades", "equity_dd_maximal")
+CRASHED = "Its worker process died, perhaps for lack of memory."
+
+Finished = tuple[str, Stored | str]  # a trial's key, and its figures or why it failed
+
+
+def walk(strategy: Any, period: Period, progress: bool | None) -> WalkForwardResult:
+    schedule = period.train, period.every
+    return walk_forward(
+        strategy, period.bars, period.broker, *schedule, start=period.first_row, progress=progress
+    )
+
+
+def run_trials(
+    trials: list[Trial], cores: int, scheduler: str | None
+) -> Generator[Finished, None, None]:
+    """Yields each trial as it finishes."""
+    if scheduler is not None:
+        from neurotrade.evaluate.sweeps.cluster import connect
+
+        with connect(scheduler) as backend:
+            yield from _parallel(trials, 1, backend=backend, n_jobs=-1)
+    elif cores == 1:
+        for trial in trials:
+            yield _attempt(trial.key, trial.strategy, trial.market.selection, 1)
+    else:
+        yield from _run_locally(trials, cores)
+
+
+def _run_locally(trials: list[Trial], cores: int) -> Iterator[Finished]:
+    workers = max(2, min(cores, len(trials)))  # joblib would run a lone worker in this process
+    waiting, suspects = {trial.key: trial for trial in trials}, 0
+    while waiting:
+        # A crash takes the whole pool along, so those that were under way then run one by one.
+        batch = list(waiting.values())[: 1 if suspects else None]
+        threads = cores // min(cores, len(batch))
+        suspects = max(0, suspects - 1)
+        try:
+            for key, outcome in _parallel(batch, threads, backend="loky", n_jobs=workers):
+                del waiting[key]
+                yield key, outcome
+        except BrokenExecutor:
+            if len(batch) > 1:
+                suspects = 2 * workers
+            else:
+                yield waiting.pop(batch[0].key).key, CRASHED
+
+
+def _parallel(trials: list[Trial], threads: int, **where: Any) -> Iterator[Finished]:
+    calls = []
+    for trial in trials:
+        try:
+            packed = cloudpickle.dumps(trial.strategy)
+        except Exception as error:
+            yield trial.key, f"It cannot be sent to a worker ({error}). Use jobs=1 (--jobs 1)."
+        else:
+            calls.append(
+                joblib.delayed(_attempt)(trial.key, packed, trial.market.selection, threads)
+            )
+    finished = joblib.Parallel(return_as="generator_unordered", batch_size=1, **where)(calls)
+    try:
+        for outcome in finished:  # noqa: UP028 (`yield from` would close it outside the filter)
+            yield outcome
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # that it cancels the rest
+            finished.close()
+
+
+def _attempt(key: str, strategy: Any, period: Period, threads: int) -> Finished:
+    """A packed strategy is opened here, so that a class that the worker lacks fails one trial."""
+    before = get_threads()
+    try:
+        set_threads(threads)
+        strategy = pickle.loads(strategy) if isinstance(strategy, bytes) else strategy
+        with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
+            return key, _summary(walk(strategy, period, False), period)
+    except InputError as error:
+        return key, str(error)
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return key, f"{type(error).__name__}: {error} (in {place.name}, line {place.lineno})"
+    finally:
+        set_threads(before)
+
+
+def _summary(result: WalkForwardResult, period: Period) -> Stored:
+    gains = np.diff(result.ledger.equity, prepend=period.broker.deposit)
+    figures = {name: result.stats[name] for name in FIGURES}
+    facts = {
+        "figures": figures | {"training_sharpe": result.in_sample_result().stats["sharpe_ratio"]},
+        "moments": dataclasses.asdict(Moments.of(gains)),
+        "notes": " ".join(result.notes),
+    }
+    sums = slice_sums(gains, result.bars.seconds, period.start, period.stop)
+    return Stored("trial", facts, {"slices": sums})

@@ -1,0 +1,305 @@
+import csv
+import itertools
+import json
+import os
+import pickle
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+
+import neurotrade as nt
+from neurotrade.cli.app import main
+from neurotrade.evaluate.sweeps import overfitting
+from neurotrade.evaluate.sweeps.fingerprint import fingerprint
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
+
+PLANTED = nt.synthetic.planted(4_000)
+NOISE = nt.synthetic.random_walk(4_000, 1, symbol="GBPUSD")
+
+
+class Follow(nt.Strategy):
+    """Follows the move of `lag` bars ago, with some noise. It notes each fit in the file `log`."""
+
+    retrain_every = 100_000
+
+    def __init__(self, lag=1, seed=0, mishap=None, log=None, pause=0):
+        self.lag, self.seed, self.mishap, self.log, self.pause = lag, seed, mishap, log, pause
+
+    def fit(self, bars, broker=None):
+        if self.log:
+            with open(self.log, "a") as file:
+                print(os.getpid(), nt.get_threads(), len(bars), file=file)
+        time.sleep(self.pause)
+        if self.mishap == "error":
+            raise RuntimeError("it broke")
+        if self.mishap == "crash":
+            os._exit(1)
+        if self.mishap == "interrupt":
+            raise KeyboardInterrupt
+        return self
+
+    def run(self, simulation, stop):
+        bars = simulation.bars
+        moves = np.append(np.zeros(self.lag - 1), bars.close - bars.open)[: len(bars)]
+        noise = np.random.default_rng(self.seed).normal(0, 0.001, len(bars))
+        lots = 0.01 * np.sign(moves + noise) * (self.mishap != "idle")
+        simulation.follow(lots[simulation.cursor - 1 : stop - 1])
+
+
+def sweep(grid, markets=PLANTED, strategy=None, **options):
+    return nt.sweep([strategy or Follow()], grid, markets, **{"jobs": 1} | options)
+
+
+def fits(log):
+    return [tuple(map(int, line.split())) for line in Path(log).read_text().splitlines()]
+
+
+def test_the_planted_edge_wins_and_holds():
+    result = sweep({"lag": [9, 1, 7], "seed": range(3)}, {"A": NOISE, "B": PLANTED})
+    assert result.ranking.loc[1, ["settings", "market"]].tolist() == ["lag=1", "B"]
+    assert result.verdict.sentence.startswith("An edge: the winner of 18 trials made")
+    assert result.overfitting < 0.05
+    medians = result.trials.groupby("rank")["sharpe_ratio"].median()
+    assert medians.tolist() == result.ranking["median_sharpe"].tolist() == sorted(medians)[::-1]
+
+    best = result.trials.query("rank == 1").set_index("seed")["sharpe_ratio"]
+    assert best[result.winner.seed] == best.median()
+    alone = nt.walk_forward(result.winner, PLANTED[:3_200], train=1_600)
+    assert alone.stats["sharpe_ratio"] == best.median()
+    held_out = nt.walk_forward(result.winner, PLANTED, train=1_600, start=3_200)
+    assert result.holdout.trades.equals(held_out.trades)
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+def test_the_holdout_has_no_say_in_the_ranking():
+    other = PLANTED.assign(close=np.append(PLANTED.close[:3_200], PLANTED.open[3_200:]))
+    grid = {"lag": [1, 2, 3], "seed": [0, 1]}
+    pd.testing.assert_frame_equal(sweep(grid).trials, sweep(grid, other).trials)
+
+
+def test_markets_are_tested_on_common_dates():
+    markets = {"early": PLANTED[:3_500], "late": NOISE[500:]}
+    result = sweep({}, markets, train=1_000, holdout="14d")
+    assert result.selection[0] == NOISE.seconds[1_500]
+    assert result.holdout.bars.seconds[-1] == PLANTED.seconds[3_499]
+    assert len(result.holdout.bars) == 240
+
+
+def test_a_rerun_does_only_what_is_new_and_counts_everything(tmp_path):
+    log = tmp_path / "log"
+    options = {"strategy": Follow(log=str(log)), "out": tmp_path / "runs"}
+    first = sweep({"lag": [1, 2]}, **options)
+    assert len(fits(log)) == 3  # two trials and one holdout
+    again = sweep({"lag": [1, 2]}, **options)
+    assert (len(fits(log)), again.reused, again.looks) == (3, 2, 1)
+    assert again.verdict == first.verdict
+    assert again.holdout.deals.equals(first.holdout.deals)
+
+    wider = sweep({"lag": [1, 3, 4]}, **options)
+    assert (len(fits(log)), wider.verdict.trials, wider.looks) == (5, 4, 1)
+    other_winner = sweep({"lag": [2]}, **options)
+    assert other_winner.looks == 2
+    assert other_winner.verdict.p_value == nt.assess(other_winner.holdout, trials=2).p_value
+    assert sweep({"lag": [1]}, broker=nt.Broker(spread=20), **options).reused == 0
+    assert sweep({"lag": [1]}, PLANTED.assign(high=PLANTED.high + 1e-5), **options).reused == 0
+
+
+def test_trials_that_saw_a_later_holdout_count_as_looks(tmp_path):
+    sweep({"lag": [1, 2, 3]}, out=tmp_path, holdout=100)
+    assert sweep({"lag": [1]}, out=tmp_path, holdout=1_000).looks == 3 + 1 + 1
+
+
+def test_a_good_holdout_does_not_redeem_a_winner_that_luck_explains():
+    split = 3_200
+    noise = nt.synthetic.random_walk(4_000)
+    lift = noise.close[split - 1] - PLANTED.open[split]
+    prices = (
+        np.append(getattr(noise, name)[:split], (getattr(PLANTED, name)[split:] + lift).round(5))
+        for name in ("open", "high", "low", "close")
+    )
+    result = sweep({"seed": range(9)}, nt.Bars(noise.time, *prices, symbol="EURUSD"))
+    assert nt.assess(result.holdout).edge
+    assert not result.verdict.edge
+
+
+def test_a_damaged_trial_is_made_again(tmp_path):
+    first = sweep({"lag": [1, 2]}, out=tmp_path)
+    next((tmp_path / "trials").iterdir()).write_bytes(b"cut off")
+    again = sweep({"lag": [1, 2]}, out=tmp_path)
+    assert (again.reused, again.verdict) == (1, first.verdict)
+
+
+def test_ctrl_c_keeps_the_finished_trials_and_leaves_the_holdout(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        sweep({"mishap": [None, "interrupt"], "seed": [0, 1]}, out=tmp_path)
+    assert not list((tmp_path / "holdouts").iterdir())
+    assert sweep({"seed": [0, 1]}, out=tmp_path).reused == 2
+
+
+def test_failing_trials_are_reported_and_the_rest_finish():
+    with pytest.warns(nt.NeurotradeWarning, match="2 of the 4 trials failed.*it broke"):
+        result = sweep({"mishap": ["idle", "error", "crash", None]}, NOISE, jobs=2)
+    assert "worker process died" in result.failures[1]
+    assert result.ranking["settings"].tolist() == ["mishap=None", "mishap=idle"]
+    with pytest.raises(nt.InputError, match="Every trial failed.*it broke"):
+        sweep({"mishap": "error"})
+
+
+def test_workers_give_the_same_results_on_one_thread_each(tmp_path):
+    log, advisor = tmp_path / "log", nt.MLPAdvisor(evaluations=200)
+    arguments = [Follow(log=str(log)), advisor], {"seed": range(3), "window": [2]}, PLANTED
+    two = nt.sweep(*arguments, every=800, jobs=2)
+    assert {threads for pid, threads, _ in fits(log) if pid != os.getpid()} == {1}
+    pd.testing.assert_frame_equal(two.trials, nt.sweep(*arguments, every=800, jobs=1).trials)
+
+
+def test_the_winning_model_is_kept(tmp_path):
+    arguments = nt.MLPAdvisor(evaluations=200), {"seed": range(2)}, PLANTED
+    first, again = (nt.sweep(*arguments, every=800, jobs=1, out=tmp_path) for _ in range(2))
+    assert np.array_equal(nt.load(first.model_file).weights, first.holdout.model.weights)
+    assert np.array_equal(again.holdout.model.weights, first.holdout.model.weights)
+
+
+def test_a_formula_stays_text(tmp_path):
+    names = ["=1+1", "@SUM(A1)", "-2+3", " +1", "a;=1"]
+    sweep({}, dict.fromkeys(names, NOISE), out=tmp_path)
+    for table in ("trials.csv", "ranking.csv"):
+        with (tmp_path / table).open(encoding="utf-8-sig") as file:
+            rows = list(csv.DictReader(file))
+        assert {row["market"] for row in rows} == {"'=1+1", "'@SUM(A1)", "'-2+3", "' +1", "a;'=1"}
+        assert float(rows[0]["net_profit"]) < 0
+
+
+def test_the_fingerprint_follows_the_users_code():
+    def printed(source):
+        names = {"__name__": "user", "nt": nt}
+        exec(textwrap.dedent(source), names)
+        return fingerprint(names["Rule"]())
+
+    source = """
+        PERIOD, UNUSED = 20, 1
+        class Helper:
+            def update(self, close): return close > PERIOD
+        class Rule(nt.Strategy):
+            lot = 0.01
+            def stream(self): return Helper()
+    """
+    assert printed(source) == printed("\n" + source.replace("20, 1", "20, 2"))
+    for old, new in (("20", "30"), (">", "<"), ("0.01", "0.02")):
+        assert printed(source) != printed(source.replace(old, new))
+    assert fingerprint(lambda x: x + 1) != fingerprint(lambda x: x + 2)
+
+
+def test_overfitting_equals_a_plain_reference():
+    gains = np.random.default_rng(0).normal(size=(5, 160)) + np.arange(5)[:, None] / 30
+    sums = [overfitting.slice_sums(row, np.arange(160), 0, 160)[None] for row in gains]
+    ranks = []
+    for half in itertools.combinations(range(16), 8):
+        chosen = np.isin(np.arange(160) // 10, half)
+        here, there = (
+            g.mean(axis=1) / g.std(axis=1) for g in (gains[:, chosen], gains[:, ~chosen])
+        )
+        ranks.append(1 + np.sum(there > there[here.argmax()]))
+    probability, later = overfitting.cross_validate(sums)
+    assert probability == pytest.approx(np.mean((np.sign(np.array(ranks) - 3) + 1) / 2))
+    assert later[0] == pytest.approx(np.mean(ranks))
+    assert overfitting.cross_validate([sums[0]] * 4)[0] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"grid": {"lags": [1]}}, "Did you mean 'lag'"),
+        ({"grid": {"lag": []}}, "no value for lag"),
+        ({"grid": {"seed": range(10**12)}}, "limit of 100,000 trials"),
+        ({"strategy": Follow}, "Pass strategies"),
+        ({"holdout": "10y"}, "too few bars"),
+        ({"train": 3_900}, "too few bars"),
+        ({"markets": {"a": PLANTED[:100], "b": PLANTED[200:]}}, "no dates in common"),
+        ({"markets": {"a": PLANTED}, "broker": {"b": nt.Broker()}}, "no broker for"),
+        ({"out": __file__}, "Cannot keep a sweep"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(nt.InputError, match=message):
+        sweep(**{"grid": {}} | arguments)
+
+
+def test_the_command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    PLANTED.to_frame().to_csv("EURUSD_H1.csv")
+    words = "sweep mlp EURUSD_H1.csv --grid hours=0-24,3-12 --grid evaluations=500 --seeds 2 "
+    words += "--every 800 --jobs 1 --spread 5 "
+    for more in ("--report runs/sweep.html", "--json"):
+        with pytest.raises(SystemExit, match="0"):
+            main((words + more).split())
+        printed = capsys.readouterr().out
+        if more != "--json":
+            sentence = printed.splitlines()[-1]
+    answer = json.loads(printed)
+    assert (answer["reused"], answer["verdict"]["sentence"]) == (4, sentence)
+    assert answer["winner"]["settings"]["hours"] == [0, 24]
+    assert "Spread over seeds" in Path("runs/sweep.html").read_text("utf-8")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address of a scheduler on loopback, and its two worker processes."""
+    known = tmp_path / "scheduler.json"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(*words):
+            command = [sys.executable, "-m", "dask", *words, *local, "--scheduler-file", known]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        scheduler = start("scheduler", "--port", "0")
+        single = ["--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
+        workers = [start("worker", *single) for _ in range(2)]
+        while not (known.exists() and known.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.1)
+        yield json.loads(known.read_text())["address"], workers
+
+
+class Fatal(Follow):
+    """Ends the first worker that is given seed 3."""
+
+    def fit(self, bars, broker=None):
+        marker = Path(f"{self.log}.killed")
+        if self.seed == 3 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return super().fit(bars, broker)
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, tmp_path):
+    import distributed
+
+    address, workers = cluster
+    with distributed.Client(address) as client:
+        client.wait_for_workers(2)
+    log = tmp_path / "log"
+    strategies = [Fatal(log=str(log), pause=0.2), nt.MLPAdvisor(evaluations=200)]
+    arguments = strategies, {"seed": range(6)}, PLANTED
+    remote = nt.sweep(*arguments, every=800, scheduler=address)
+    assert {pid for pid, *_ in fits(log)} - {os.getpid()} == {worker.pid for worker in workers}
+    assert sum(worker.poll() is None for worker in workers) == 1
+    local = nt.sweep(*arguments, every=800, jobs=1)
+    pd.testing.assert_frame_equal(remote.trials, local.trials)
+    assert remote.verdict == local.verdict
+
+    with pytest.warns(nt.NeurotradeWarning, match="1 of the 2 trials failed"):
+        sweep({"mishap": ["error", None]}, scheduler=address)
