@@ -14,7 +14,6 @@ from harness import print_table
 
 BARS = 4_000
 FREE = nt.Broker("EURUSD", 10**6, spread=0, swap=0)  # costs would only hide false edges
-COSTLY = nt.Broker("EURUSD", 10**6)
 WILD_HOURS = (8, 9, 10, 11)
 
 
@@ -104,9 +103,47 @@ def power(markets):
     }
 
 
+class Trend(nt.Strategy):
+    """Follows, or fades, the distance from a mean. Near periods make correlated trials."""
+
+    retrain_every = BARS
+
+    def __init__(self, period=2, side=1):
+        self.period, self.side = period, side
+
+    def run(self, simulation, stop):
+        close = simulation.bars.close
+        lots = self.side * np.sign(close - trailing_mean(close, self.period))
+        simulation.follow(lots[simulation.cursor - 1 : stop - 1])
+
+
+def sweep_edges(sweeps):
+    """The share of 50-trial sweeps with an edge: by the verdict, and by the winner's own record.
+
+    Each has half of its traded bars held out. The planted edge has a true t of 4 in either half.
+    """
+    grid = {"period": range(2, 52, 2), "side": [1, -1]}
+    strength = 4 / math.sqrt(1_900) / math.sqrt(2 / math.pi)
+    makers = list(MARKETS.values())
+    kinds = {
+        "no edge": lambda seed: makers[seed % len(makers)](seed),
+        "true t = 4": lambda seed: nt.synthetic.planted(BARS, strength=strength, seed=seed),
+    }
+    shares = {}
+    for kind, make in kinds.items():
+        found = []
+        for bars in map(make, range(sweeps)):
+            result = nt.sweep(Trend(), grid, bars, FREE, train=200, holdout=1_900, jobs=1)
+            own = nt.assess(nt.backtest(result.winner, bars, FREE, 200, BARS - 1_900))
+            found.append((result.verdict.edge, own.edge, result.overfitting))
+        shares[kind] = np.mean(found, axis=0)
+    return shares
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--markets", type=int, default=200)
+    parser.add_argument("--sweeps", type=int, default=200)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", nt.NeurotradeWarning)
     print_table(
@@ -118,6 +155,13 @@ def main():
     )
     found = power(arguments.markets)
     print_table(["true t = 4", *found], [["found", *(f"{share:.1%}" for share in found.values())]])
+    print_table(
+        ["50-trial sweeps", "edge", "edge if the trials were ignored", "mean overfitting"],
+        (
+            [kind, *(f"{share:.1%}" for share in shares)]
+            for kind, shares in sweep_edges(arguments.sweeps).items()
+        ),
+    )
 
 
 if __name__ == "__main__":
