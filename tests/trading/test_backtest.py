@@ -204,7 +204,8 @@ def test_any_object_with_a_stream_is_a_strategy():
     assert nt.backtest(Plain(), BARS).deals.equals(nt.backtest(Momentum(), BARS).deals)
     Plain.fit = lambda self, bars, broker: self
     with pytest.warns(nt.NeurotradeWarning, match="no record of what it was trained on"):
-        nt.backtest(Plain(), BARS)
+        assert nt.backtest(Plain(), BARS).sample == "in-sample"
+    assert nt.walk_forward(Plain(), BARS).sample == "out-of-sample"
 
 
 def test_bars_up_to_the_end_of_training_are_in_sample():

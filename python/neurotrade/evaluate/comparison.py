@@ -57,12 +57,9 @@ def compare(result: Result) -> list[Column]:
         columns.append(Column("in_sample", "In-sample", medians, remark))
 
     held, lot = held_beside(result)
-    remark = " ".join(
-        [
-            f"Buy and hold: {lot:g} lots, at the same costs.",
-            *held.notes[:1] * (not held.stats["total_trades"]),
-        ]
-    )
+    remark = f"Buy and hold: {lot:g} lots, at the same costs."
+    if not held.stats["total_trades"]:
+        remark += f" {held.notes[0]}"
     return [*columns, Column("buy_and_hold", "Buy and hold", _figures(held), remark)]
 
 

@@ -20,7 +20,7 @@ from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 from neurotrade.trading.result import Result
 from neurotrade.trading.simulation import Simulation
-from neurotrade.trading.strategy import Strategy, run_strategy
+from neurotrade.trading.strategy import Strategy, Training, run_strategy
 
 Length = int | Duration  # a number of bars, or a time
 
@@ -124,8 +124,12 @@ def _trained(strategy: Any, last: Any, bars: Bars, broker: Broker) -> Any:
     if isinstance(strategy, Strategy):
         return (strategy.replace() if last is None else last).retrained(bars, broker)
     model = strategy.replace() if hasattr(strategy, "replace") else copy.deepcopy(strategy)
-    fitted = model.fit(bars, broker) if hasattr(model, "fit") else None
-    return fitted if isinstance(fitted, type(model)) else model
+    if hasattr(model, "fit"):
+        fitted = model.fit(bars, broker)
+        model = fitted if isinstance(fitted, type(model)) else model
+        if not hasattr(model, "training"):
+            model.training = Training.of(bars, broker)
+    return model
 
 
 def _schedule(

@@ -90,8 +90,8 @@ def buy_and_hold(bars: Bars, broker: Broker | None = None, lot: float | None = N
 def _broker_for_model(model: Any, broker: Broker, bars: Bars) -> Broker:
     if hasattr(model, "fit") and not hasattr(model, "training"):
         warn(
-            f"{type(model).__name__} has a fit() but no record of what it was trained on, so its "
-            "in-sample bars cannot be told apart. Derive it from nt.Strategy, which keeps one."
+            f"{type(model).__name__} has a fit() but no record of what it was trained on, so every "
+            "bar counts as in-sample. Derive it from nt.Strategy, which keeps one."
         )
     trained_on = getattr(getattr(model, "training", None), "symbol", None)
     if broker.symbol is None and bars.symbol is None and recognize(trained_on or ""):

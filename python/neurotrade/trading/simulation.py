@@ -75,6 +75,8 @@ class Simulation:
         """Note who trades from here on, so that the bars it has seen count as in-sample."""
         self.model = model
         if (training := getattr(model, "training", None)) is None:
+            if hasattr(model, "fit") and not hasattr(model, "training"):  # it may have seen any
+                self._in_sample[self.cursor :] = True
             return
         if training.timeframe != self.bars.timeframe and training.timeframe and self.bars.timeframe:
             trained_on = times.timeframe_name(training.timeframe)

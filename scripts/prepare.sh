@@ -1,0 +1,30 @@
+# Sourced by the other scripts: enters the checkout and its virtual environment, making it if need be.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Installs those of the named Debian packages that are missing. Other systems bring their own.
+need_debian_packages() {
+  command -v apt-get >/dev/null || return 0
+  local missing=() as_root=()
+  for package in "$@"; do
+    dpkg-query -Wf '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}" >&2
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+    "${missing[@]}" >/dev/null
+}
+
+command -v c++ >/dev/null || need_debian_packages g++
+python3 -c 'import ensurepip, os, sysconfig
+assert os.path.exists(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
+  need_debian_packages python3-dev python3-venv
+if [ ! -f .venv/ready ]; then
+  python3 -m venv .venv
+  .venv/bin/pip install --quiet 'pip>=25.1'  # for dependency groups
+  touch .venv/ready
+fi
+source .venv/bin/activate
+unset PYTHONPATH
