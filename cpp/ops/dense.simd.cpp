@@ -6,23 +6,21 @@
 namespace nt::ops {
 inline namespace NT_ISA {
 
-// Lays the weight, or its transpose, out panel after panel, as a product reads it.
-void pack(Matrix packed, Matrix weight, bool transposed) {
-  if (transposed) {
-    for (size_t row = 0; row < weight.rows; row += panel) {
-      const Matrix rows{weight[row], std::min(panel, weight.rows - row), weight.cols,
-                        weight.stride};
-      transpose_padded(packed.data + row * weight.cols, panel, rows);
+// Lays the weight, or its transpose, out panel after panel, as a product reads it. Only `count`
+// rows are done, from `first` on, which is a multiple of `packing`.
+void pack(Matrix packed, Matrix weight, bool transposed, size_t first, size_t count) {
+  // A band of rows at a time, so that reads and writes both come in runs.
+  for (size_t row = first; row < first + count; row += panel) {
+    const Matrix band{weight[row], std::min(panel, first + count - row), weight.cols,
+                      weight.stride};
+    if (transposed) {
+      transpose_padded(packed.data + row * weight.cols, panel, band);
+      continue;
     }
-    return;
-  }
-  constexpr size_t band = 8;  // rows at a time, so that reads and writes both come in runs
-  for (size_t first = 0; first < weight.rows; first += band) {
-    const size_t end = std::min(first + band, weight.rows);
     for_vectors(weight.cols, [=](size_t c, auto part) {
-      float* target = packed.data + c / panel * panel * weight.rows + c % panel;
-      for (size_t k = first; k < end; ++k)
-        store(target + k * panel, part.keep(load(weight[k] + c)));
+      float* target = packed.data + (c / panel * weight.rows + row) * panel + c % panel;
+      for (size_t k = 0; k < band.rows; ++k)
+        store(target + k * panel, part.keep(load(band[k] + c)));
     });
   }
 }

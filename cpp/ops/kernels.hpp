@@ -15,7 +15,7 @@ void reduce(Matrix y, Matrix a, Matrix b, float scale, bool add);
 void random(Matrix y, Matrix seed, size_t stream, bool normal, float rate);
 
 // dense.simd.cpp
-void pack(Matrix packed, Matrix weight, bool transposed);
+void pack(Matrix packed, Matrix weight, bool transposed, size_t first, size_t count);
 void dense(Matrix y, Matrix x, Matrix packed, Matrix bias, Function activation);
 void dense_input_gradient(Matrix dx, Matrix dy, Matrix packed, Matrix add, Matrix x,
                           Function activation);

@@ -123,7 +123,7 @@ void Program::run(size_t steps) {
 void Program::announce_changes() {
   for (const auto& buffer : written_) {
     buffer->changed();
-    // The steps never write what the setup reads, though both may share a buffer.
+    // The steps pack the weights that they change, so this program needs no new setup.
     seen_version_ += std::count(watched_.begin(), watched_.end(), buffer);
   }
 }

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <span>
 #include <thread>
 
 #ifndef _WIN32
@@ -29,25 +30,37 @@ bool spin_until(const Condition& condition) {
   const auto start = Clock::now();
   while (!condition()) {
     const auto waited = Clock::now() - start;
-    if (waited > std::chrono::microseconds(300)) return false;
+    if (waited > std::chrono::microseconds(1000)) return false;
     if (waited > std::chrono::microseconds(20)) std::this_thread::yield();
   }
   return true;
 }
 
+// A thread starts on its own stretch of the tasks and only then helps with the others. Jobs that
+// follow each other over the same data thus find it in the cache of the core that left it.
+struct alignas(64) Stretch {
+  std::atomic<std::size_t> next;
+  std::size_t end;
+};
+
 struct Job {
-  std::size_t count;
   void (*run)(const void*, std::size_t);
   const void* body;
-  std::atomic<std::size_t> next{0};
+  std::span<Stretch> stretches;
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 
-  void work() {
+  void work(std::size_t thread) {
     try {
-      for (std::size_t task = next++; task < count; task = next++) run(body, task);
+      for (std::size_t i = 0; i < stretches.size(); ++i) {
+        Stretch& stretch = stretches[(thread + i) % stretches.size()];
+        if (i > 0 && stretch.next >= stretch.end) continue;
+        for (std::size_t task = stretch.next++; task < stretch.end && !failed;) {
+          run(body, task);
+          task = stretch.next++;
+        }
+      }
     } catch (...) {
-      next = count;
       if (!failed.exchange(true)) error = std::current_exception();
     }
   }
@@ -56,17 +69,24 @@ struct Job {
 class Pool {
  public:
   // Returns false, having done nothing, if the pool is in use.
-  bool try_run(Job& job, std::size_t helpers) {
+  bool try_run(Job& job, std::size_t count, std::size_t threads) {
     if (in_use_.exchange(true)) return false;
-    for (; started_ < helpers; ++started_) std::thread(&Pool::serve, this, started_).detach();
-    helpers_ = helpers;
-    job_ = &job;
+    for (; started_ + 1 < threads; ++started_) {
+      std::thread(&Pool::serve, this, started_ + 1).detach();
+    }
+    for (std::size_t i = 0; i < threads; ++i) {
+      stretches_[i].end = (i + 1) * count / threads;
+      stretches_[i].next.store(i * count / threads, std::memory_order_relaxed);
+    }
+    job.stretches = {stretches_, threads};
+    threads_.store(threads, std::memory_order_relaxed);
+    job_.store(&job, std::memory_order_release);
     ++jobs_posted_;
     if (sleepers_ > 0) {
       const std::lock_guard lock(mutex_);
       wake_.notify_all();
     }
-    job.work();
+    job.work(0);
     job_ = nullptr;
     while (!spin_until([&] { return visitors_ == 0; })) {
       std::this_thread::sleep_for(std::chrono::microseconds(50));
@@ -76,9 +96,9 @@ class Pool {
   }
 
  private:
-  void serve(std::size_t index) {
+  void serve(std::size_t thread) {
     for (std::uint64_t seen = 0;;) {
-      const auto posted = [&] { return jobs_posted_ != seen && index < helpers_; };
+      const auto posted = [&] { return jobs_posted_ != seen && thread < threads_; };
       if (!spin_until(posted)) {
         std::unique_lock lock(mutex_);
         ++sleepers_;
@@ -88,18 +108,22 @@ class Pool {
       seen = jobs_posted_;
       // The job lives on the caller's stack, and the caller waits until it has no visitors.
       ++visitors_;
-      if (Job* job = job_) job->work();
+      if (Job* job = job_) job->work(thread);
       --visitors_;
     }
   }
 
-  std::atomic<bool> in_use_{false};
-  std::size_t started_ = 0;
-  std::atomic<std::size_t> helpers_{0}, visitors_{0}, sleepers_{0};
+  // Grouped by who writes them, because a cache line takes 100 ns to reach a distant core.
+  alignas(64) std::atomic<std::uint64_t> jobs_posted_{0};
   std::atomic<Job*> job_{nullptr};
-  std::atomic<std::uint64_t> jobs_posted_{0};
+  std::atomic<std::size_t> threads_{0};
+  alignas(64) std::atomic<std::size_t> visitors_{0};
+  alignas(64) std::atomic<bool> in_use_{false};
+  std::size_t started_ = 0;
+  std::atomic<std::size_t> sleepers_{0};
   std::mutex mutex_;
   std::condition_variable wake_;
+  Stretch stretches_[max_threads];
 };
 
 // Never destroyed: its threads outlive the interpreter, and in a forked child they do not exist.
@@ -133,9 +157,11 @@ void set_thread_count(std::size_t count) {
 }
 
 void run_tasks(std::size_t count, void (*run)(const void*, std::size_t), const void* body) {
-  Job job{count, run, body};
-  const std::size_t helpers = thread_count() - 1;
-  if (count < 2 || helpers == 0 || !pool->try_run(job, helpers)) job.work();
+  Job job{run, body, {}};
+  const std::size_t useful = std::min(thread_count(), count);
+  if (useful < 2 || !pool->try_run(job, count, useful)) {
+    for (std::size_t task = 0; task < count; ++task) run(body, task);
+  }
   if (job.error) std::rethrow_exception(job.error);
 }
 

@@ -14,7 +14,8 @@ void run_tasks(std::size_t count, void (*run)(const void* body, std::size_t task
 // Calls body(0) .. body(count - 1) in any order, on any threads, and waits for them. Keep scratch
 // memory thread_local or per task. The first exception drops the tasks not yet begun and is
 // rethrown here. While the pool is in use (a nested call, or another user thread) the caller runs
-// every task itself. A forked child starts a pool of its own.
+// every task itself. Neighbouring tasks tend to run on one thread, the same one from call to call.
+// A forked child starts a pool of its own.
 template <class Body>
 void parallel_for(std::size_t count, const Body& body) {
   run_tasks(

@@ -1,40 +1,27 @@
 """Arranges a program's operations for the CPU's caches and threads.
 
 A run of operations that treat each sample alone becomes one job over shards of the batch. A shard
-goes through the whole run, forward and backward, in memory that belongs to its thread. The rest
-(packing weights, large weight gradients, batch statistics, updates) is cut by columns. Jobs that
-do not depend on each other share a phase, and threads meet only between phases.
+goes through the whole run, forward and backward, in memory that belongs to its thread. The other
+operations are dealt out by `cpu_lanes`. A plain training step is thus two phases, and threads meet
+only between phases.
 
 Whatever sets the order of a sum is derived from the shapes alone, never from the thread count.
 """
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from neurotrade._core import ops as native
 from neurotrade.nn import ops as o
+from neurotrade.nn.cpu_lanes import TASK_COST, VALUE_COST, Lanes, Pack
 from neurotrade.nn.memory import Buffer, Matrix, Scratch, Total, round_up, whole
 from neurotrade.nn.ops import Op
 
-AnyOp = TypeVar("AnyOp", bound=Op)
-
 _LINE = 16  # floats in a cache line
-# Costs are counted in multiply-adds, of which a core makes about 50,000 in a microsecond.
-_COST_PER_VALUE = 16
-_TASK_COST = 400_000  # less work than this does not pay for handing it to another thread
-_MOST_PIECES = 16
-_SMALL_WEIGHTS = 65_536  # so many stay in a core's own cache
+_SMALL_WEIGHTS = 2**17  # so many stay in a core's own cache
+_MOST_GROUPS = 16
 _MOST_KEPT_SOFTMAX = 2**20  # floats of one sequence; past this, working it out again is as fast
-
-
-class Pack(Op):
-    """Lays out a weight, or its transpose, in the order that the products read."""
-
-    packed: Matrix  # (1, padded columns * rows)
-    weight: Matrix
-    transposed: bool
 
 
 class Job:
@@ -46,51 +33,65 @@ class Job:
 
 
 class Plan:
-    """`setup` packs the `watched` weights, which the program leaves alone. `step` is the rest."""
+    """`setup` packs the `watched` weights, and `step` packs anew those that it updates."""
 
     def __init__(self, ops: Sequence[Op], batch: int) -> None:
         self._batch = batch
-        self._changed = [m for op in ops for m, written in op.matrices() if written]
-        self._changed = [m for m in self._changed if isinstance(m.memory, Buffer)]
-        self._packs: dict[tuple[Matrix, bool], Matrix] = {}
-        self._setup_packs: list[Pack] = []
-        totals = {m.memory: None for m in _operands(ops) if isinstance(m.memory, Total)}
-        jobs = [Job([_fill(whole(total, total.size))]) for total in totals]
-        for run in _runs(ops):
-            jobs += self._sharded(run) if _by_sample(run[0]) else [Job([_unbatched(run[0])])]
-            if isinstance(run[0], o.Update):
-                self._packs.clear()
-        _place_locally(jobs)
-        self.step = [_balanced(phase) for phase in _phases(jobs)]
-        self.setup = [_balanced([Job([op]) for op in self._setup_packs])]
-        self.watched = _buffers(op.weight for op in self._setup_packs)
-        self.written = _buffers(self._changed)
+        self._packs: dict[tuple[Matrix, bool], Pack] = {}
+        parts = [
+            part
+            for run in _runs(ops)
+            for part in (self._sharded(run) if _by_sample(run[0]) else [_unbatched(run[0])])
+        ]
+        packs: list[Op] = list(self._packs.values())
+        lanes = Lanes([*(part for part in parts if isinstance(part, Op)), *packs])
+        self.setup = [[Job(task) for task in phase] for phase in lanes.phases(packs)]
+        self.step: list[list[Job]] = []
+        waiting: list[Op] = []
+        for part in [*self._completed(parts), None]:
+            if isinstance(part, Op):
+                waiting.append(part)
+                continue
+            self.step += [[Job(task) for task in phase] for phase in lanes.phases(waiting)]
+            self.step += [[part]] if part else []
+            waiting = []
+        _place_locally([job for phase in self.step for job in phase])
+        self.watched = _buffers(weight for weight, _ in self._packs)
+        self.written = _buffers(m for op in ops for m, written in op.matrices() if written)
 
-    def _sharded(self, run: list[Op]) -> list[Job]:
+    def _sharded(self, run: list[Op]) -> list[Job | Op]:
         job = Job([], self._batch, *_shards_and_groups(run, self._batch))
-        before: list[Op] = []
         after: list[Op] = []
         for op in _keep_softmax(run):
             if isinstance(op, o.DenseWeightGradient) and _better_whole(op, job.groups):
                 after.append(_unbatched(op))
             elif isinstance(op, o.Dense | o.Lstm):
-                job.ops.append(_with(op, weight=self._packed(op.weight, False, before)))
+                job.ops.append(op.replace(weight=self._packed(op.weight, False)))
             elif isinstance(op, o.DenseInputGradient | o.LstmGradient):
-                job.ops.append(_with(op, weight=self._packed(op.weight, True, before)))
+                job.ops.append(op.replace(weight=self._packed(op.weight, True)))
             else:
                 job.ops.append(op)
-        after += _give_partials(job)
-        return [*(Job([op]) for op in before), job, *(Job([op]) for op in after)]
+        return [job, *after, *_give_partials(job)]
 
-    def _packed(self, weight: Matrix, transposed: bool, each_step: list[Op]) -> Matrix:
+    def _packed(self, weight: Matrix, transposed: bool) -> Matrix:
         if (weight, transposed) not in self._packs:
             depth, cols = (weight.cols, weight.rows) if transposed else (weight.rows, weight.cols)
             size = depth * round_up(cols, native.PACKING)
-            pack = Pack(whole(Scratch(size), size), weight, transposed)
-            trained = any(_overlap(weight, changed) for changed in self._changed)
-            (each_step if trained else self._setup_packs).append(pack)
-            self._packs[weight, transposed] = pack.packed
-        return self._packs[weight, transposed]
+            packed = whole(Scratch(size), size)
+            self._packs[weight, transposed] = Pack(packed, weight, transposed, 0, weight.rows)
+        return self._packs[weight, transposed].packed
+
+    def _completed(self, parts: list[Job | Op]) -> Iterator[Job | Op]:
+        """The parts, with each total zeroed before its first use and packing after each update."""
+        zeroed: set[object] = {part.partials for part in parts if isinstance(part, Job)}
+        for part in parts:
+            for memory, *_ in _operands(part.ops if isinstance(part, Job) else [part]):
+                if isinstance(memory, Total) and memory not in zeroed:
+                    zeroed.add(memory)
+                    yield _fill(whole(memory, memory.size))
+            yield part
+            if isinstance(part, o.Update):
+                yield from (op for op in self._packs.values() if op.weight.overlaps(part.weights))
 
 
 def _by_sample(op: Op) -> bool:
@@ -130,30 +131,26 @@ def _cost(op: Op) -> int:
             return op.x.rows * op.dweight.size
         case o.Attention() | o.AttentionGradient():
             return op.qkv.size * min(op.tokens, op.window * op.group)
-        case o.Standardize():
-            return 4 * _COST_PER_VALUE * op.x.size
-        case o.Reduce() | o.SumSquares():
-            return _COST_PER_VALUE // 4 * max(m.size for m, _ in op.matrices())
-    return _COST_PER_VALUE * next(op.matrices())[0].size
+    return VALUE_COST * max(matrix.size for matrix, _ in op.matrices() if matrix.batched)
 
 
 def _shards_and_groups(run: list[Op], batch: int) -> tuple[int, int]:
     products = [op for op in run if isinstance(op, o.Dense | o.Lstm | o.DenseInputGradient)]
     weights = sum(op.weight.size for op in products)
-    small = weights <= 2 * _SMALL_WEIGHTS
+    small = weights <= _SMALL_WEIGHTS
     # How many rows of one sample a weight meets, on average, each time it is fetched.
     fetched = sum(op.weight.size * (op.steps if isinstance(op, o.Lstm) else 1) for op in products)
     rows = sum(map(_cost, products)) / fetched / batch if products else 1
-    least_rows = 16 if any(isinstance(op, o.Lstm) for op in products) or small else 64
+    least_rows = 16 if any(isinstance(op, o.Lstm) for op in products) else 32 if small else 64
     shards = max(batch * rows / (96 if small else 192), min(8, batch * rows / least_rows), 2)
-    shards = max(1, min(shards, batch, sum(map(_cost, run)) / _TASK_COST))
+    shards = max(1, min(shards, batch, sum(map(_cost, run)) / TASK_COST))
     count = min(batch, 2 ** (int(1.5 * shards).bit_length() - 1))  # threads share these evenly
-    return count, min(count, _MOST_PIECES if small else _MOST_PIECES // 2)
+    return count, min(count, _MOST_GROUPS if small else _MOST_GROUPS // 2)
 
 
 def _better_whole(op: o.DenseWeightGradient, groups: int) -> bool:
     """Whether a copy of the gradient for each group would cost more than a pass of its own."""
-    return groups > 1 and op.x.rows < 128 * groups and op.dweight.size >= _SMALL_WEIGHTS // 4
+    return groups > 1 and op.x.rows < 128 * groups and op.dweight.size >= _SMALL_WEIGHTS // 8
 
 
 def _keep_softmax(run: list[Op]) -> Iterator[Op]:
@@ -167,7 +164,7 @@ def _keep_softmax(run: list[Op]) -> Iterator[Op]:
                 kept[op.log_sum] = whole(Scratch(op.y.rows // op.tokens * size), size, True)
     for op in run:
         attends = isinstance(op, o.Attention | o.AttentionGradient)
-        yield _with(op, log_sum=kept.get(vars(op)["log_sum"])) if attends else op
+        yield op.replace(log_sum=kept.get(vars(op)["log_sum"])) if attends else op
 
 
 def _give_partials(job: Job) -> list[Op]:
@@ -178,14 +175,14 @@ def _give_partials(job: Job) -> list[Op]:
     spans: dict[Any, list[list[Matrix]]] = defaultdict(list)
     for matrix in sorted(added, key=lambda m: m.offset):
         near = spans[matrix.memory]
-        if near and matrix.offset < max(map(_end, near[-1])) + _LINE:
+        if near and matrix.offset < max(m.end for m in near[-1]) + _LINE:
             near[-1].append(matrix)
         else:
             near.append([matrix])
     offsets: dict[Matrix, int] = {}
     size, targets = 0, []
     for members in (members for near in spans.values() for members in near):
-        start, end = members[0].offset, max(map(_end, members))
+        start, end = members[0].offset, max(m.end for m in members)
         offsets |= {m: size + m.offset - start for m in members}
         targets.append((Matrix(members[0].memory, 1, end - start, end - start, start), size))
         size += round_up(end - start, _LINE)
@@ -197,7 +194,7 @@ def _give_partials(job: Job) -> list[Op]:
             for name, m in list(vars(op).items())[: op.outputs]
             if m in offsets
         }
-        job.ops[place] = _with(op, **moved) if moved else op
+        job.ops[place] = op.replace(**moved) if moved else op
     return [o.Reduce(y, whole(partials, size).columns(start, y.cols)) for y, start in targets]
 
 
@@ -219,93 +216,9 @@ def _place_locally(jobs: list[Job]) -> None:
                 job.local[scratch] = job.local[owner]
 
 
-def _phases(jobs: list[Job]) -> list[list[Job]]:
-    """Each job in the first phase after all that it depends on."""
-    phases: list[list[Job]] = []
-    uses: dict[object, list[tuple[int, int, bool, int]]] = defaultdict(list)
-    for job in jobs:
-        own = {
-            (m.memory, m.offset, m.memory.size if m.memory is job.partials else _end(m), out)
-            for op in job.ops
-            for m, out in op.matrices()
-            if m.memory not in job.local
-        }
-        phase = 1 + max(
-            (
-                earlier
-                for memory, start, end, out in own
-                for other_start, other_end, other_out, earlier in uses[memory]
-                if (out or other_out) and start < other_end and other_start < end
-            ),
-            default=-1,
-        )
-        for memory, start, end, out in own:
-            uses[memory].append((start, end, out, phase))
-        if phase == len(phases):
-            phases.append([])
-        phases[phase].append(job)
-    return phases
-
-
-def _balanced(phase: list[Job]) -> list[Job]:
-    """The phase with its large operations cut up and its small ones put together."""
-    jobs = [job for job in phase if job.ops and _by_sample(job.ops[0])]
-    ops = [op for job in phase if job not in jobs for op in job.ops]
-    total = sum(map(_cost, ops))
-    share = max(_TASK_COST, total // _MOST_PIECES)
-    tasks = [Job([]) for _ in range(max(1, total // share) if ops else 0)]
-    done = 0
-    for piece in (piece for op in ops for piece in _cut(op, 2 * _cost(op) // share)):
-        middle = done + _cost(piece) // 2
-        tasks[min(middle * len(tasks) // total, len(tasks) - 1)].ops.append(piece)
-        done += _cost(piece)
-    return jobs + [task for task in tasks if task.ops]
-
-
-def _cut(op: Op, pieces: int) -> Iterator[Op]:
-    """The operation in about so many pieces, by columns, which changes no value."""
-    match op:
-        case Pack():
-            cols, names = op.weight.rows if op.transposed else op.weight.cols, ""
-        case o.DenseWeightGradient():
-            cols, names = op.dy.cols, "dweight dbias dy"
-        case o.Standardize():
-            cols, names = op.x.cols, "y factor state x"
-        case o.Update():
-            cols, names = op.weights.cols, "weights first second gradient"
-        case o.Reduce() if op.y.cols == op.a.cols:
-            cols, names = op.y.cols, "y a b"
-        case o.Map(a=None, b=None, c=None):
-            cols, names = op.y.cols, "y"
-        case _:
-            pieces = 1
-    if pieces <= 1:
-        yield op
-        return
-    width = round_up(-(-cols // pieces), native.PACKING)
-    for start in range(0, cols, width):
-        count = min(width, cols - start)
-        if isinstance(op, Pack):
-            weight, depth = op.weight, op.weight.size // cols
-            rows = weight._replace(rows=count, offset=weight.offset + start * weight.stride)
-            packed = op.packed.columns(start * depth, round_up(count, native.PACKING) * depth)
-            yield Pack(
-                packed, rows if op.transposed else weight.columns(start, count), op.transposed
-            )
-        else:
-            present = [name for name in names.split() if vars(op)[name]]
-            yield _with(op, **{name: vars(op)[name].columns(start, count) for name in present})
-
-
-def _with(op: AnyOp, **changes: Any) -> AnyOp:
-    changed = copy.copy(op)
-    vars(changed).update(changes)
-    return changed
-
-
 def _unbatched(op: Op) -> Op:
     fields = vars(op).items()
-    return _with(op, **{k: m._replace(batched=False) for k, m in fields if isinstance(m, Matrix)})
+    return op.replace(**{k: m._replace(batched=False) for k, m in fields if isinstance(m, Matrix)})
 
 
 def _fill(matrix: Matrix) -> Op:
@@ -318,11 +231,3 @@ def _operands(ops: Iterable[Op]) -> Iterator[Matrix]:
 
 def _buffers(matrices: Iterable[Matrix]) -> list[Buffer]:
     return list({m.memory: None for m in matrices if isinstance(m.memory, Buffer)})
-
-
-def _end(matrix: Matrix) -> int:
-    return matrix.offset + (matrix.rows - 1) * matrix.stride + matrix.cols
-
-
-def _overlap(a: Matrix, b: Matrix) -> bool:
-    return a.memory is b.memory and a.offset < _end(b) and b.offset < _end(a)

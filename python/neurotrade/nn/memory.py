@@ -66,6 +66,13 @@ class Matrix(NamedTuple):
     def contiguous(self) -> bool:
         return self.stride == self.cols or self.rows == 1
 
+    @property
+    def end(self) -> int:
+        return self.offset + (self.rows - 1) * self.stride + self.cols
+
+    def overlaps(self, other: "Matrix") -> bool:
+        return self.memory is other.memory and self.offset < other.end and other.offset < self.end
+
     def columns(self, start: int, count: int) -> "Matrix":
         return self._replace(offset=self.offset + start, cols=count)
 

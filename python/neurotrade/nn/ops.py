@@ -12,7 +12,7 @@ from `Random` and the two learning modes of `Standardize`.
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import ClassVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from neurotrade.nn.memory import Matrix, Scratch
 
@@ -45,6 +45,9 @@ class Op:
 
     def __init_subclass__(cls) -> None:
         dataclass(eq=False, repr=False, match_args=False)(cls)
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(vars(self) | changes))
 
     def matrices(self) -> Iterator[tuple[Matrix, bool]]:
         """Each operand that is present, and whether it is written."""

@@ -1,0 +1,144 @@
+"""Deals out the operations that need the whole batch to the CPU's threads.
+
+The trained weights are cut into lanes of about equal work. One task takes a lane all the way from
+adding up its gradient to packing its new weights, while they are in cache and without waiting for
+the other lanes. Cutting changes no value, so the number of lanes may follow the thread count.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from neurotrade._core import ops as native
+from neurotrade._core import runtime
+from neurotrade.nn import ops as o
+from neurotrade.nn.memory import Matrix, round_up
+from neurotrade.nn.ops import Op
+
+# Costs are counted in multiply-adds, of which a core makes about 50,000 in a microsecond.
+VALUE_COST = 16  # of an operation on one value
+TASK_COST = 200_000  # less work than this does not pay for handing it to another thread
+_WEIGHT_COST = 64  # of adding up one weight's gradient, updating it and packing it
+
+
+class Pack(Op):
+    """Lays out `count` rows of a weight, or of its transpose, as the products read them."""
+
+    outputs = 0  # only sharded jobs read `packed`, and they are phases of their own
+    packed: Matrix  # (1, padded columns * rows)
+    weight: Matrix
+    transposed: bool
+    first: int
+    count: int
+
+    def matrices(self) -> Iterator[tuple[Matrix, bool]]:
+        yield _rows(self.weight, self.first, self.count), False
+
+
+class Lanes:
+    def __init__(self, ops: Sequence[Op]) -> None:
+        self._most = 4 * runtime.thread_count()
+        # For weights and gradients: where each lane starts.
+        self._starts: dict[object, list[tuple[int, int]]] = defaultdict(list)
+        updates = [op for op in ops if isinstance(op, o.Update)]
+        weights = sorted({op.weight for op in ops if isinstance(op, Pack)}, key=lambda m: m.offset)
+        depths: dict[tuple[object, int], int] = defaultdict(int)
+        for op in ops:
+            if isinstance(op, o.DenseWeightGradient):
+                depths[op.dweight.memory, op.dweight.offset] += op.x.rows
+        blocks = []  # of rows, between which a weight may be cut
+        for update in updates:
+            shift = update.gradient.offset - update.weights.offset
+            for weight in filter(update.weights.overlaps, weights):
+                cost = _WEIGHT_COST + depths[update.gradient.memory, weight.offset + shift]
+                for row in range(0, weight.rows, native.PACKING):
+                    block = _rows(weight, row, min(native.PACKING, weight.rows - row))
+                    blocks.append((update, block.offset, shift, cost * block.size))
+        total, done = sum(block[-1] for block in blocks), 0
+        count = self._count(total)
+        for update, offset, shift, cost in blocks:
+            lane = (done + cost // 2) * count // total
+            done += cost
+            starts = self._starts[update.gradient.memory]
+            if not starts or starts[-1][1] != lane:
+                start = offset if starts else update.weights.offset
+                starts.append((start + shift, lane))
+                self._starts[update.weights.memory].append((start, lane))
+
+    def phases(self, ops: Sequence[Op]) -> list[list[list[Op]]]:
+        """Phases of tasks. A piece waits for a later phase only for another lane's results."""
+        tasks: list[dict[int, list[Op]]] = []
+        uses: dict[object, list[tuple[int, int, bool, int, int]]] = defaultdict(list)
+        for lane, piece in (cut for op in ops for cut in self._cut(op)):
+            spans = [(m.memory, m.offset, m.end, out) for m, out in piece.matrices()]
+            if isinstance(piece, o.Standardize):  # its pieces share rows, but no columns
+                spans = [(memory, lane, lane + 1, out) for memory, _, _, out in spans]
+            phase = max(
+                (
+                    earlier + (other_lane != lane)
+                    for memory, start, end, out in spans
+                    for other_start, other_end, other_out, earlier, other_lane in uses[memory]
+                    if (out or other_out) and start < other_end and other_start < end
+                ),
+                default=0,
+            )
+            for memory, start, end, out in spans:
+                uses[memory].append((start, end, out, phase, lane))
+            if phase == len(tasks):
+                tasks.append(defaultdict(list))
+            tasks[phase][lane].append(piece)
+        return [[phase[lane] for lane in sorted(phase)] for phase in tasks]
+
+    def _count(self, cost: int) -> int:
+        """A power of two, unless there is work for all threads."""
+        return min(self._most, 2 ** (max(1, cost // TASK_COST).bit_length() - 1))
+
+    def _cut(self, op: Op) -> Iterator[tuple[int, Op]]:
+        match op:
+            case Pack():
+                for lane, first, count in self._pieces(op.weight):
+                    yield lane, op.replace(first=first, count=count)
+            case o.DenseWeightGradient():
+                for lane, first, count in self._pieces(op.dweight):
+                    dbias = op.dbias if first + count == op.dweight.rows else None
+                    dweight, x = _rows(op.dweight, first, count), op.x.columns(first, count)
+                    yield lane, o.DenseWeightGradient(dweight, dbias, x, op.dy)
+            case o.Standardize():
+                lanes = self._count(4 * VALUE_COST * op.x.size)
+                width = round_up(-(-op.x.cols // lanes), native.PACKING)
+                for lane, first in enumerate(range(0, op.x.cols, width)):
+                    count = min(width, op.x.cols - first)
+                    yield lane, _columns(op, "y factor state x", first, count)
+            case o.Update():
+                yield from self._cut_flat(op, op.gradient, "weights first second gradient")
+            case o.Reduce() if op.y.cols == op.a.cols:
+                yield from self._cut_flat(op, op.y, "y a b")
+            case o.Map(a=None, b=None, c=None):
+                yield from self._cut_flat(op, op.y, "y")
+            case _:
+                yield 0, op
+
+    def _cut_flat(self, op: Op, row: Matrix, names: str) -> Iterator[tuple[int, Op]]:
+        for lane, first, count in self._pieces(row.with_cols(1)):
+            yield lane, _columns(op, names, first, count)
+
+    def _pieces(self, matrix: Matrix) -> Iterator[tuple[int, int, int]]:
+        """The lane, first row and number of rows of each piece."""
+        lane, first = 0, 0
+        for start, next_lane in self._starts.get(matrix.memory, ()):
+            row = (start - matrix.offset) // matrix.stride
+            if row >= matrix.rows:
+                break
+            if row > first:
+                yield lane, first, row - first
+                first = row
+            lane = next_lane
+        yield lane, first, matrix.rows - first
+
+
+def _rows(matrix: Matrix, first: int, count: int) -> Matrix:
+    return matrix._replace(rows=count, offset=matrix.offset + first * matrix.stride)
+
+
+def _columns(op: Op, names: str, first: int, count: int) -> Op:
+    present = {name: matrix for name in names.split() if (matrix := vars(op)[name])}
+    return op.replace(**{name: m.columns(first, count) for name, m in present.items()})
