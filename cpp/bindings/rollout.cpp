@@ -1,6 +1,6 @@
 #include <pybind11/functional.h>
 
-#include "bindings/common.hpp"
+#include "bindings/closed_bars.hpp"
 #include "bindings/simulator.hpp"
 #include "rollout/pilot.hpp"
 #include "rollout/random_actors.hpp"
@@ -21,21 +21,6 @@ template <class Row, class T, int flags>
 std::span<Row> rows_of(const py::array_t<T, flags>& array) {
   require(array.nbytes() % sizeof(Row) == 0, "An array has rows of the wrong length.");
   return {reinterpret_cast<Row*>(const_cast<T*>(array.data())), array.nbytes() / sizeof(Row)};
-}
-
-// (time, open, high, low, close, volume, extra)
-using BarArrays = std::tuple<Array<std::int64_t>, Array<double>, Array<double>, Array<double>,
-                             Array<double>, Array<double>, Array<double>>;
-
-ClosedBars closed_bars(const BarArrays& arrays, size_t extras) {
-  const ClosedBars bars =
-      std::apply([](const auto&... columns) { return ClosedBars{view(columns)...}; }, arrays);
-  const size_t count = bars.size();
-  require(bars.open.size() == count && bars.high.size() == count && bars.low.size() == count &&
-              bars.close.size() == count && (bars.volume.empty() || bars.volume.size() == count) &&
-              bars.extra.size() == count * extras,
-          "The columns of the bars differ in length.");
-  return bars;
 }
 
 // (first, lengths, final_equity, money, holdings, actions)
@@ -86,11 +71,8 @@ class FunctionActor : public Actor {
 
 void bind_market(py::module_& module) {
   py::class_<Senses>(module, "Senses")
-      .def(py::init([](std::array<size_t, 6> periods, std::array<int, 2> prices, size_t extras) {
-        const auto [rsi, cci, atr, fast, slow, signal] = periods;
-        return Senses({rsi, cci, atr, fast, slow, signal, static_cast<AppliedPrice>(prices[0]),
-                       static_cast<AppliedPrice>(prices[1])},
-                      extras);
+      .def(py::init([](const std::array<size_t, 8>& periods, size_t extras) {
+        return Senses(periods_from(periods), extras);
       }));
 
   py::class_<Scenes, std::shared_ptr<Scenes>>(module, "Scenes", py::buffer_protocol())

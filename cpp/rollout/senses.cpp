@@ -15,17 +15,9 @@ double phase(std::int64_t time, std::int64_t period) {
 
 }  // namespace
 
-Senses::Senses(const Periods& periods, std::size_t extras)
-    : rsi_price_(periods.rsi_price),
-      cci_price_(periods.cci_price),
-      extras_(extras),
-      rsi_(periods.rsi),
-      cci_(periods.cci),
-      atr_(periods.atr),
-      macd_(periods.macd_fast, periods.macd_slow, periods.macd_signal) {}
-
 bool Senses::update(const ClosedBar& bar, float* scene) {
-  advance(bar, scene);
+  const auto features = features_.update(bar);
+  for (std::size_t i = 0; i < bar_features; ++i) scene[i] = static_cast<float>(features[i]);
   float* const clock = scene + bar_features;
   clock[0] = static_cast<float>(std::sin(phase(bar.time, 365 * day)));
   clock[1] = static_cast<float>(std::cos(phase(bar.time, 30 * day)));
@@ -35,27 +27,6 @@ bool Senses::update(const ClosedBar& bar, float* scene) {
     clock[time_features + i] = static_cast<float>(bar.extra[i]);
   }
   return std::none_of(scene, scene + width(), [](float value) { return std::isnan(value); });
-}
-
-void Senses::skip(const ClosedBar& bar) {
-  float unused[bar_features];
-  advance(bar, unused);
-}
-
-void Senses::advance(const ClosedBar& bar, float* features) {
-  const auto price = [&](AppliedPrice kind) {
-    return applied_price(kind, bar.open, bar.high, bar.low, bar.close);
-  };
-  const double values[bar_features] = {bar.close - bar.open,
-                                       bar.high - bar.open,
-                                       bar.low - bar.open,
-                                       bar.volume / 1000,
-                                       rsi_.update(price(rsi_price_)),
-                                       cci_.update(price(cci_price_)),
-                                       atr_.update(bar.high, bar.low, bar.close),
-                                       macd_.update(bar.close),
-                                       macd_.signal()};
-  for (std::size_t i = 0; i < bar_features; ++i) features[i] = static_cast<float>(values[i]);
 }
 
 Scenes::Scenes(Senses senses, const ClosedBars& bars)

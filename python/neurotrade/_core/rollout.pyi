@@ -15,7 +15,7 @@ _Target = tuple[float, float, float]  # signed lots, stop loss and take profit i
 SCALED_LIMIT: float
 
 class Senses:
-    def __init__(self, periods: Sequence[int], prices: Sequence[int], extras: int, /) -> None: ...
+    def __init__(self, periods: Sequence[int], extras: int, /) -> None: ...
 
 class Scenes:
     """Also a read-only buffer of shape (bars, 13 + extras)."""

@@ -74,7 +74,7 @@ class LearnerSettings(Settings):
         super().__post_init__()
         fields = vars(self)
         self.seed = checks.seed(self.seed)
-        self.device = str(self.device)
+        self.device = checks.device(self.device)
         for name in ("width", "heads", "key_size", "window", "span", "batch_size"):
             if fields[name] is not None or name not in ("key_size", "span"):
                 fields[name] = checks.whole_number(name, fields[name], 1, 2**16)

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from neurotrade.market.bars import Bars
+from neurotrade.market.validation import Floats
 from neurotrade.offline import parts
 from neurotrade.offline.learner import Learner, LearnerSettings
 from neurotrade.offline.policy import Policy
@@ -27,6 +30,7 @@ from neurotrade.trading.simulation import Simulation
 if TYPE_CHECKING:
     from neurotrade.strategies.agents.cycle import Figures
 
+_COUNTS = ("round", "trajectories", "updates", "chosen")  # in `history`, beside its figures
 _SAME_DEPOSIT = 2  # a factor
 
 
@@ -195,12 +199,16 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
         sizing = self.rules.sizing
         if not any(weights.any() for weights in self.policy.actor.weights.values()):
             return "All weights are zero, so the agent's buying and selling cancel out."
-        if len(bars) <= (warmup := max(self.rules.periods[:3]) + 1):
+        if len(bars) <= (warmup := max(self.rsi_period, self.cci_period, self.atr_period) + 1):
             return f"The indicators take {warmup} bars to warm up. Give more bars."
         return (
             f"The agent never wanted as much as the smallest lot, {sizing.min_lot:g} of its "
             f"{sizing.lot:g}: it has found no pattern, or it needs a larger lot or more updates."
         )
+
+    def training_curves(self) -> dict[str, Floats]:
+        names = [name for name in self.history[0] if name not in _COUNTS] if self.history else []
+        return {name: np.array([row[name] for row in self.history], float) for name in names}
 
     def _fitted(self) -> tuple[Policy, Rules]:
         if self._learned is None:

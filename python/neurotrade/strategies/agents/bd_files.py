@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.runtime import files
-from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.errors import InputError, warn
 from neurotrade.runtime.limits import MAX_FILE_BYTES
 from neurotrade.strategies.agents.history import History
 from neurotrade.strategies.agents.passes import Trajectories
@@ -88,29 +88,31 @@ def _converted(
     broker: Broker,
     settings: Mapping[str, Any],
 ) -> Trajectories:
-    steps = np.concatenate([steps for steps, _ in passes])
-    account, lengths = steps["account"], np.array([len(steps) for steps, _ in passes], np.int64)
-    if not (np.isfinite(account).all() and np.isfinite(steps["bar"][:, 0]).all()):
+    if not all(np.isfinite(steps["account"]).all() for steps, _ in passes):
         raise InputError("it holds a value that is not a finite number.")
-    starts, money = np.cumsum(lengths) - lengths, account[:, :2].astype(np.float64).round(2)
+    has_contexts = "context" in (passes[0][0].dtype.names or ())
+    opening = np.array([steps["account"][0, 0] for steps, _ in passes], np.float64).round(2)
+    final = np.array([steps["account"][-1, 1] for steps, _ in passes], np.float64).round(2)
+    if has_contexts:
+        final = opening + [profit for _, profit in passes]
+    environment = EnvironmentSettings(**{**ARTICLE_ENVIRONMENT, **settings})
+    history = History(bars, environment.settle(bars, broker.replace(deposit=opening[0])))
+    history.require_bars()
+
+    # The tester's indicators were warm from its first bar on, and those of these bars are not.
+    ready = bars.seconds[history.first_bar - 1].astype(np.float32)
+    usable = [steps[steps["account"][:, 7] > ready] for steps, _ in passes]
+    steps, lengths = np.concatenate(usable), np.array([len(steps) for steps in usable], np.int64)
+    if not len(steps):
+        raise InputError(f"its passes end before {bars!r} are past their warm-up.")
+    if max(len(steps) for steps, _ in passes) > lengths.max() + history.first_bar + 2:
+        warn("The .bd file begins before the bars, and its earlier steps are left out.")
+    final, lengths = final[lengths > 0], lengths[lengths > 0]
+    account, starts = steps["account"], np.cumsum(lengths) - lengths
     rows = _closed_bars(account[:, 7], starts, bars)
     _check_prices(steps["bar"][:, 0], rows, bars)
-
-    environment = EnvironmentSettings(**{**ARTICLE_ENVIRONMENT, **settings})
-    history = History(bars, environment.settle(bars, broker.replace(deposit=money[0, 0])))
-    if rows.min() + 1 < history.first_bar:
-        raise InputError(
-            f"it begins on {times.format_time(bars.seconds[rows.min()])}, in the warm-up of the "
-            f"indicators. Give at least {history.first_bar} earlier bars."
-        )
-    has_contexts = "context" in (steps.dtype.names or ())
-    final = (
-        money[starts, 0] + [v for _, v in passes]
-        if has_contexts
-        else money[starts + lengths - 1, 1]
-    )
     columns = {
-        "money": money,
+        "money": account[:, :2].astype(np.float64).round(2),
         "holdings": account[:, 2:7],
         "actions": steps["action"],
         "contexts": steps["context"] if has_contexts else account[:, :0],
@@ -128,6 +130,11 @@ def _converted(
 def _closed_bars(stamps: NDArray[Any], starts: NDArray[np.int64], bars: Bars) -> NDArray[np.int64]:
     """Each step's closed bar. The file holds its time as a float32, to about two minutes."""
     rounded = bars.seconds.astype(np.float32)
+    if stamps.max() > rounded[-1]:
+        raise InputError(
+            f"it runs to {_time(stamps.max())}, past the end of {bars!r}. A model must not learn "
+            "from the period that is to test it."
+        )
     lengths = np.diff(starts, append=len(stamps))
     places = np.arange(len(stamps)) - np.repeat(starts, lengths)
     # On short timeframes several bars share a stamp, and each step rules the earlier ones out.
@@ -137,11 +144,14 @@ def _closed_bars(stamps: NDArray[Any], starts: NDArray[np.int64], bars: Bars) ->
         return rows
     rows = np.repeat(rounded.searchsorted(stamps[starts]), lengths) + places
     wrong = (rounded.take(rows, mode="clip") != stamps) | (rows + 1 >= len(bars))
-    when = int(np.clip(stamps[wrong.argmax()], 0, 2**37))
     raise InputError(
-        f"its steps stop following {bars!r} near {times.format_time(when)}. Give the bars that the "
-        "tester used, on the same clock and timeframe, from before its period to after it."
+        f"its steps stop following {bars!r} near {_time(stamps[wrong.argmax()])}. Give the bars "
+        "that the tester used, on the same clock and timeframe."
     )
+
+
+def _time(stamp: np.float32) -> str:
+    return times.format_time(min(int(stamp), times.LATEST))
 
 
 def _check_prices(bodies: NDArray[Any], rows: NDArray[np.int64], bars: Bars) -> None:

@@ -13,13 +13,14 @@ import numpy as np
 from neurotrade.market.bars import Bars
 from neurotrade.offline import parts
 from neurotrade.offline.policy import Policy
+from neurotrade.offline.trajectories import require_episodes
 from neurotrade.runtime import files
 from neurotrade.runtime.errors import InputError, NeurotradeWarning, warn
 from neurotrade.runtime.progress import Progress
 from neurotrade.strategies.agents.agent import Agent
 from neurotrade.strategies.agents.environment import Environment
 from neurotrade.strategies.agents.history import History
-from neurotrade.strategies.agents.passes import Trajectories
+from neurotrade.strategies.agents.passes import Trajectories, opened
 from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker
 from neurotrade.trading.strategy import Training
@@ -125,18 +126,8 @@ class Cycle:
     def _opened(self, given: Any) -> Trajectories:
         """The user's trajectories, before the validation bars. Their actions keep their meaning."""
         agent, bars = self._agent, self._bars
-        if isinstance(given, str | Path):
-            if Path(given).suffix.lower() == ".bd":
-                given = Trajectories.read_bd(given, bars, self._broker)
-            else:
-                given = Trajectories.load(given)
-        if not isinstance(given, Trajectories):
-            raise InputError(
-                f"trajectories must be what nt.collect made, or their file, not {given!r:.80}. "
-                "Those of another environment are for nt.offline."
-            )
-        if not len(given):
-            raise InputError("The buffer is empty: there is no trajectory to learn from.")
+        given = opened(given, bars, self._broker)
+        require_episodes(given)
         self._rules.check_trajectories(theirs := given.rules)
         for name in ("lot", "stop_points"):
             if getattr(agent, name) not in (None, getattr(theirs.sizing, name)):

@@ -35,12 +35,15 @@ class History:
         """The earliest at which a pass can send orders."""
         return self.scenes.warmup + 1
 
-    def market(self, broker: Broker) -> core.Market:
+    def require_bars(self) -> None:
         if self.first_bar >= len(self.bars):
             raise InputError(
                 f"{len(self.bars):,} bars are too few: none is left to trade after the warm-up of "
                 "the indicators and features. Give more bars."
             )
+
+    def market(self, broker: Broker) -> core.Market:
+        self.require_bars()
         return core.Market(self.scenes, broker.quotes(self.bars), core.Sizing(*self.rules.sizing))
 
     def locate(self, other: "History", first: Rows, lengths: Rows) -> Rows:

@@ -2,8 +2,10 @@
 
 import copy
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
@@ -137,7 +139,7 @@ class Trajectories(trajectories.Trajectories):
 
     @property
     def returns(self) -> NDArray[np.float64]:
-        return (self._episodes["final_equity"] - self._steps["money"][self.starts, 0]).round(2)
+        return (self._episodes["final_equity"] - self._steps["money"][self.starts, 1]).round(2)
 
     @property
     def rewards(self) -> Floats:
@@ -259,7 +261,7 @@ class Trajectories(trajectories.Trajectories):
             if dataclasses.replace(other.rules, symbol=self.rules.symbol) != self.rules:
                 raise InputError(
                     f"These trajectories do not merge, as their settings differ: {self.rules} and "
-                    f"{other.rules}. Collect with into= (--append) to keep the same ones."
+                    f"{other.rules}. Collect with into= (--add) to keep the same ones."
                 )
             history = history.joined(other.history)
         moved = [part.over(history) for part in (self, *others)]
@@ -268,3 +270,16 @@ class Trajectories(trajectories.Trajectories):
             for part in moved:  # contexts of different sizes have nothing in common
                 part._steps = part._steps | {"contexts": part.contexts[:, :0]}
         return moved
+
+
+def opened(source: Any, bars: Bars, broker: Broker) -> Trajectories:
+    """Trading passes, given as they are, as their file, or as a .bd file recorded on `bars`."""
+    if isinstance(source, str | os.PathLike):
+        is_bd = Path(source).suffix.lower() == ".bd"
+        source = Trajectories.read_bd(source, bars, broker) if is_bd else Trajectories.load(source)
+    if not isinstance(source, Trajectories):
+        raise InputError(
+            f"Give trajectories that nt.collect made, or their file, not {source!r:.80}. Those of "
+            "another environment are for nt.offline."
+        )
+    return source

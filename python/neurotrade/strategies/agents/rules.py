@@ -10,6 +10,7 @@ import numpy as np
 from neurotrade._core import rollout as core
 from neurotrade.market import indicators, times
 from neurotrade.market.bars import Bars
+from neurotrade.market.periods import Periods
 from neurotrade.market.symbols import recognize
 from neurotrade.offline.settings import Settings
 from neurotrade.runtime import checks
@@ -85,16 +86,15 @@ class EnvironmentSettings(Settings):
             if fields[name] is not None or name == "stop_atrs":
                 fields[name] = checks.number(name, checks.positive(name, fields[name]), 0, 10**9)
         self.features = feature_names(self.features)
-        for name in ("rsi_period", "cci_period", "atr_period"):
-            fields[name] = checks.whole_number(name, fields[name], 1, 100_000)
-        for name in ("rsi_price", "cci_price"):
-            fields[name] = checks.choice(name, fields[name], indicators.APPLIED_PRICES)
-        if not isinstance(self.macd, tuple | list) or len(self.macd) != 3:
-            raise InputError(f"macd must be three periods, like (12, 26, 9), not {self.macd!r}.")
-        fields["macd"] = tuple(checks.whole_number("macd", n, 1, 100_000) for n in self.macd)
+        fields |= asdict(self._periods())
+
+    def _periods(self) -> Periods:
+        return Periods(**{name: getattr(self, name) for name in asdict(Periods())})
 
     def settle(self, bars: Bars, broker: Broker) -> "Rules":
         """These settings as they apply to a market. `broker` must be settled for the bars."""
+        if not len(bars):
+            raise InputError("There are no bars to trade. Check the dates.")
         symbol, max_lot = broker.symbol, broker.symbol.max_lot or 1e9
         lot = self.lot or min(_default_lot(bars, broker, self.atr_period), max_lot)
         if lot < symbol.min_lot:
@@ -109,8 +109,7 @@ class EnvironmentSettings(Settings):
             bars.timeframe,
             broker.deposit,
             tuple(self.features),
-            (self.rsi_period, self.cci_period, self.atr_period, *self.macd),
-            (self.rsi_price, self.cci_price),
+            self._periods(),
             Sizing(*map(float, (lot, symbol.min_lot, symbol.lot_step, max_lot, *stops))),
         )
 
@@ -126,8 +125,7 @@ class Rules:
     timeframe: int
     deposit: float
     features: tuple[str, ...]
-    periods: tuple[int, ...]  # RSI, CCI, ATR, and the MACD's three
-    prices: tuple[str, ...]  # of the RSI and the CCI
+    periods: Periods
     sizing: Sizing
 
     @property
@@ -154,8 +152,7 @@ class Rules:
             raise InputError(f"The trajectories are of {difference}. Collect them on this market.")
 
     def senses(self) -> core.Senses:
-        prices = [indicators.APPLIED_PRICES.index(price) for price in self.prices]
-        return core.Senses(self.periods, prices, len(self.features))
+        return core.Senses(self.periods.numbers, len(self.features))
 
     def columns(self, bars: Bars) -> tuple[Any, ...]:
         """The bars as the core takes them."""
@@ -170,17 +167,14 @@ class Rules:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         sizing = Sizing(*(checks.number("A size", size, 0, 10**12) for size in stored["sizing"]))
         checks.positive("The lot step", sizing.lot_step)
-        rules = cls(
+        return cls(
             str(stored["symbol"]),
             checks.whole_number("timeframe", stored["timeframe"]),
             checks.positive("deposit", stored["deposit"]),
             feature_names(stored["features"]),
-            tuple(stored["periods"]),
-            tuple(stored["prices"]),
+            Periods(**stored["periods"]),
             sizing,
         )
-        rules.senses()  # which checks the periods and the prices
-        return rules
 
 
 def _default_lot(bars: Bars, broker: Broker, period: int) -> float:
