@@ -8,7 +8,6 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import neurotrade as nt
-from neurotrade.cli.app import main
 
 MARKUP = "</script><img src=x><b>{{7*7}}</b>"
 BARS = nt.synthetic.planted(3_000)
@@ -131,20 +130,15 @@ def test_one_bar_and_bad_input(tmp_path):
         nt.report([result])
 
 
-def test_the_commands_end_in_the_verdict_and_write_the_report(tmp_path, monkeypatch, capsys):
-    def run(words, code="0"):
-        with pytest.raises(SystemExit, match=code):
-            main(words.split())
-        return capsys.readouterr().out
-
+def test_the_commands_end_in_the_verdict_and_write_the_report(tmp_path, monkeypatch, run):
     monkeypatch.chdir(tmp_path)
     BARS.to_frame().to_csv("EURUSD_H1.csv")
     nt.MLPAdvisor(hours=(0, 24)).fit(BARS[:1_000]).save("model")
     for command in ("test model", "walk-forward mlp --every 500 --hours 0-24"):
-        words = f"{command} EURUSD_H1.csv"
-        sentence = run(f"{words} --report report.html").splitlines()[-1]
-        assert sentence == json.loads(run(f"{words} --json"))["verdict"]["sentence"]
+        words = *command.split(), "EURUSD_H1.csv"
+        sentence = run(*words, "--report", "report.html").splitlines()[-1]
+        assert sentence == run.json(*words)["verdict"]["sentence"]
         assert sentence.startswith("An edge: ")
         page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
         assert sentence.removeprefix("An edge:") in page
-        assert not run(f"{words} --report EURUSD_H1.csv", code="2")
+        assert "it is an input" in run.refused(*words, "--report", "EURUSD_H1.csv")

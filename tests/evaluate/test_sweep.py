@@ -16,7 +16,6 @@ import pandas as pd
 import pytest
 
 import neurotrade as nt
-from neurotrade.cli.app import main
 from neurotrade.evaluate.sweeps import overfitting
 from neurotrade.evaluate.sweeps.fingerprint import fingerprint
 
@@ -196,6 +195,8 @@ def test_the_fingerprint_follows_the_users_code():
     assert printed(source) == printed("\n" + source.replace("20, 1", "20, 2"))
     for old, new in (("20", "30"), (">", "<"), ("0.01", "0.02")):
         assert printed(source) != printed(source.replace(old, new))
+    trained = (nt.MLPAdvisor(evaluations=50).fit(bars) for bars in (PLANTED, NOISE))
+    assert len({fingerprint({"inner": model}) for model in trained}) == 2
     assert fingerprint(lambda x: x + 1) != fingerprint(lambda x: x + 2)
 
 
@@ -234,21 +235,35 @@ def test_bad_input(arguments, message):
         sweep(**{"grid": {}} | arguments)
 
 
-def test_the_command(tmp_path, monkeypatch, capsys):
+def test_the_command(tmp_path, monkeypatch, run):
     monkeypatch.chdir(tmp_path)
     PLANTED.to_frame().to_csv("EURUSD_H1.csv")
     words = "sweep mlp EURUSD_H1.csv --grid hours=0-24,3-12 --grid evaluations=500 --seeds 2 "
-    words += "--every 800 --jobs 1 --spread 5 "
-    for more in ("--report runs/sweep.html", "--json"):
-        with pytest.raises(SystemExit, match="0"):
-            main((words + more).split())
-        printed = capsys.readouterr().out
-        if more != "--json":
-            sentence = printed.splitlines()[-1]
-    answer = json.loads(printed)
+    words += "--every 800 --jobs 1 --spread 5"
+    sentence = run(*words.split(), "--report", "runs/sweep.html").splitlines()[-1]
+    answer = run.json(*words.split())
     assert (answer["reused"], answer["verdict"]["sentence"]) == (4, sentence)
     assert answer["winner"]["settings"]["hours"] == [0, 24]
     assert "Spread over seeds" in Path("runs/sweep.html").read_text("utf-8")
+
+
+def test_the_command_takes_a_users_rule(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    for bars in (PLANTED, NOISE):
+        bars.to_frame().to_csv(f"{bars.symbol}_H1.csv")
+    source = """
+        import neurotrade as nt
+        class Rule(nt.Strategy):
+            def __init__(self, side): self.side = side
+            def stream(self): return self
+            def update(self, open, close): return 0.01 * self.side * (1 if close > open else -1)
+    """
+    Path("swept_rule.py").write_text(textwrap.dedent(source))
+    words = "sweep", "swept_rule.py:Rule", "GBPUSD_H1.csv", "EURUSD_H1.csv", "--jobs", 2
+    assert "needs --grid side=" in run.refused(*words)
+    winner = run.json(*words, "--grid", "side=-1,1")["winner"]
+    assert (winner["market"], winner["settings"]) == ("EURUSD", {"side": 1})
 
 
 @pytest.fixture
@@ -301,5 +316,14 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, tmp_pat
     pd.testing.assert_frame_equal(remote.trials, local.trials)
     assert remote.verdict == local.verdict
 
-    with pytest.warns(nt.NeurotradeWarning, match="1 of the 2 trials failed"):
-        sweep({"mishap": ["error", None]}, scheduler=address)
+
+@pytest.fixture
+def no_retries(monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+
+
+@pytest.mark.slow
+def test_a_cluster_reports_trials_that_fail_or_end_their_workers(no_retries, cluster):
+    with pytest.warns(nt.NeurotradeWarning, match="2 of the 3 trials failed"):
+        result = sweep({"mishap": ["error", None, "crash"]}, scheduler=cluster[0])
+    assert "worker process died" in result.failures[1]

@@ -85,7 +85,7 @@ def _content(given: Result | SweepResult, trials: int, source: str | None) -> di
         sweep, result, verdict, schedule = None, given, assess(given, trials), {}
         kind = f"Back-test, {result.sample}"
     if isinstance(result, WalkForwardResult):
-        schedule = {name: getattr(result, name, None) for name in ("train", "every")}
+        schedule = {"train": result.train, "every": result.every}
         kind = f"Walk-forward test, trained {len(result.folds):,} times"
     bars = result.bars
     name = "Target lots" if result.model is None else type(result.model).__name__

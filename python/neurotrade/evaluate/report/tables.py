@@ -86,7 +86,7 @@ def reproduction(
         "first bar": times.format_time(bars.seconds[0]),
         "last bar": times.format_time(bars.seconds[-1]),
         **schedule,
-        "last trained from": training and times.format_time(training.start),
+        "trained from": training and times.format_time(training.start),
         "up to": training and times.format_time(training.end),
         "neurotrade": release(),
     }

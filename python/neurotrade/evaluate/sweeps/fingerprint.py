@@ -11,10 +11,11 @@ from importlib import metadata
 from types import CodeType
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from neurotrade.market.bars import Bars
-from neurotrade.trading.strategy import Strategy
+from neurotrade.trading.strategy import Strategy, Training
 
 _PLAIN = (type(None), bool, int, float, str, bytes)
 
@@ -59,12 +60,16 @@ def _parts(value: Any, visited: dict[int, Any]) -> Iterator[str | memoryview]:
 def _content(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return list(value)
+    if isinstance(value, np.ndarray):
+        return [value.tolist()]
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, Set):
         return sorted(map(fingerprint, value))
     if isinstance(value, Bars):
         return [value.__getstate__()]
+    if isinstance(getattr(value, "training", None), Training):  # a setting that has learned
+        return [cloudpickle.dumps(value)]
     if isinstance(value, Strategy):
         return [type(value), value.settings]
     if isinstance(value, CodeType):
@@ -84,7 +89,7 @@ def _content(value: Any) -> list[Any]:
     if isinstance(value, classmethod):
         return [value.__func__]
     if hasattr(value, "__array__"):  # such as a pandas table
-        return [np.asarray(value).tolist()]
+        return [np.asarray(value)]
     if dataclasses.is_dataclass(value):
         return [type(value), [getattr(value, field.name) for field in dataclasses.fields(value)]]
     if isinstance(value, np.random.Generator):
@@ -112,14 +117,14 @@ def _function_code(function: Any) -> list[Any]:
     if _is_library(function):
         return []
     used = {name: function.__globals__.get(name) for name in _names(function.__code__)}
-    used |= inspect.getclosurevars(function).nonlocals
     kept = {
         name: value
         for name, value in used.items()
         if isinstance(value, (*_PLAIN, tuple, list, dict, np.ndarray, np.generic))
         or (callable(value) and getattr(value, "__module__", None) == function.__module__)
     }
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, kept]
+    enclosed = inspect.getclosurevars(function).nonlocals
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, kept, enclosed]
 
 
 def _names(code: CodeType) -> list[str]:

@@ -56,4 +56,4 @@ def _median_sharpe(sums: Floats) -> Floats:
     bars, total, squares = sums.swapaxes(0, 1)
     deviation = np.sqrt(np.maximum(squares - total**2 / np.maximum(bars, 1), 0))
     ratios = np.divide(total, deviation, out=np.zeros_like(total), where=deviation > 0)
-    return np.median(ratios, axis=0)
+    return np.median(ratios, axis=0) if len(ratios) > 1 else ratios[0]

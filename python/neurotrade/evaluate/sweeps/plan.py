@@ -116,6 +116,7 @@ def plan_trials(
             raise InputError(f"Pass strategies such as [nt.MLPAdvisor()], not {strategy!r:.60}.")
     choices = _choices({} if grid is None else grid, strategies, len(markets))
     places = {market: fingerprint(market.name, market.selection, release()) for market in markets}
+    code = {type(strategy): fingerprint(type(strategy)) for strategy in strategies}
     trials: dict[str, Trial] = {}
     for base, changes in _combinations(strategies, choices):
         strategy, refusal = None, None
@@ -125,7 +126,7 @@ def plan_trials(
             refusal = str(error) or repr(error)
         settings = _settings(base) | changes if refusal else _settings(strategy)
         seed = settings.pop("seed", None)
-        kind = fingerprint(type(base), settings)
+        kind = fingerprint(code[type(base)], settings)
         for market, place in places.items():
             key, name = fingerprint(kind, place, seed), type(base).__name__
             trial = Trial(key, kind + place, strategy, refusal, name, settings, seed, market)
