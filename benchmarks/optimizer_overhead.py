@@ -11,7 +11,7 @@ import numpy as np
 import pygmo
 
 import neurotrade as nt
-from harness import duration, print_table, race
+from harness import EURUSD, duration, print_table, race
 
 POPULATION, GENERATIONS = 50, 100
 EVALUATIONS = POPULATION * GENERATIONS
@@ -43,6 +43,8 @@ def overheads(dimensions: int) -> dict[str, float]:
 
 
 def main() -> None:
+    fit = partial(nt.MLPAdvisor().fit, nt.read_bars(EURUSD)[:10_000])
+    fit_time, threads = race({"fit": fit})["fit"], nt.get_threads()
     nt.set_threads(1)
     columns = [overheads(23), overheads(100)]
     peer = next(iter(columns[0]))
@@ -56,6 +58,9 @@ def main() -> None:
             for name in columns[0]
         ),
     )
+    shares = {name: columns[0][name] * EVALUATIONS / fit_time for name in nt.optimize.METHODS}
+    print(f"Of a default fit, which takes {duration(fit_time)} on {threads} threads:")
+    print(", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
 
 
 if __name__ == "__main__":

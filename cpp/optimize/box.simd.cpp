@@ -1,9 +1,5 @@
 #include "optimize/box.hpp"
 
-#if defined(__GNUC__) && !defined(__clang__)  // false alarms in GCC 12 AVX-512 headers
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include "runtime/simd.hpp"
 
 namespace nt::optimize {

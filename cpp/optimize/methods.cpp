@@ -5,13 +5,15 @@
 namespace nt::optimize {
 
 using Factory = std::unique_ptr<Optimizer>(Setup&);
-Factory make_cla, make_ans, make_amom, make_poes, make_cta, make_teta, make_sdsm, make_esg;
+Factory make_cla, make_ans, make_amom, make_poes, make_cta, make_teta, make_sdsm, make_esg,
+    make_adaptive;
 
 namespace {
 
 constexpr std::pair<const char*, Factory*> methods[] = {
-    {"cla", make_cla}, {"ans", make_ans},   {"amom", make_amom}, {"poes", make_poes},
-    {"cta", make_cta}, {"teta", make_teta}, {"sdsm", make_sdsm}, {"esg", make_esg}};
+    {"cla", make_cla},   {"ans", make_ans}, {"amom", make_amom},
+    {"poes", make_poes}, {"cta", make_cta}, {"teta", make_teta},
+    {"sdsm", make_sdsm}, {"esg", make_esg}, {"adaptive", make_adaptive}};
 
 }  // namespace
 
