@@ -31,7 +31,7 @@ COLUMNS = {
 VOLUME, ATR = 3, 6
 
 _RISK = 0.01  # of the deposit, that a move of one ATR wins or loses at the full lot
-_MARGIN = 0.5  # of the deposit, that the full lot may tie up
+_MARGIN = 0.9  # of the deposit, that the full lot may tie up
 _FEWEST_SIZES = 10  # with fewer, most netted volumes would be too small to trade
 
 
