@@ -14,7 +14,9 @@ RUNS = [
 ]
 
 
-def row(markets: list[tuple[nt.Bars, nt.Broker]], method: str, evaluations: int, warm: bool) -> list[object]:
+def row(
+    markets: list[tuple[nt.Bars, nt.Broker]], method: str, evaluations: int, warm: bool
+) -> list[object]:
     model = nt.MLPAdvisor(optimizer=method, evaluations=evaluations, warm_start=warm)
     cells = []
     for bars, broker in markets:

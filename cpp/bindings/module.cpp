@@ -11,6 +11,7 @@ void bind_broker(pybind11::module_ module);
 void bind_optimize(pybind11::module_ module);
 void bind_mlp(pybind11::module_ module);
 void bind_ops(pybind11::module_ module);
+void bind_classifier(pybind11::module_ module);
 void bind_rollout(pybind11::module_ module);
 
 }  // namespace nt
@@ -30,5 +31,6 @@ PYBIND11_MODULE(_core, core) {
   nt::bind_optimize(core.def_submodule("optimize"));
   nt::bind_mlp(core.def_submodule("mlp"));
   nt::bind_ops(core.def_submodule("ops"));
+  nt::bind_classifier(core.def_submodule("classifier"));
   nt::bind_rollout(core.def_submodule("rollout"));
 }

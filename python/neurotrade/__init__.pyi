@@ -25,6 +25,10 @@ from .strategies.advisor.network import MLP as MLP
 from .strategies.agents.collecting import collect as collect
 from .strategies.agents.cwbc import CWBC as CWBC
 from .strategies.agents.passes import Trajectories as Trajectories
+from .strategies.classifier.autoencoder import Autoencoder as Autoencoder
+from .strategies.classifier.classifier import Classifier as Classifier
+from .strategies.classifier.features import bar_features as bar_features
+from .strategies.classifier.features import fractal_labels as fractal_labels
 from .strategies.model import load as load
 from .trading.account import Account as Account
 from .trading.account import Position as Position

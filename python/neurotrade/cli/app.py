@@ -16,6 +16,7 @@ COMMANDS = {
     "inspect": "Show what was understood of a bar file, and the costs that will apply.",
     "train": "Train a model and save it.",
     "collect": "Record trading passes for CWBC and OPPO to learn from.",
+    "transfer": "List a donor's layers, or start a new classifier from its first ones.",
     "test": "Trade a saved model on the bars after its training period.",
     "walk-forward": "Retrain on a schedule and trade only unseen bars.",
     "sweep": "Rank strategies, settings, seeds and symbols; score the winner on held-out bars.",

@@ -1,5 +1,10 @@
 """neurotrade test"""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 import neurotrade as nt
 from neurotrade.cli import options, printing
 from neurotrade.cli.options import AsJson, BarsFile, End, Given, ModelFile, ReportFile, Start
@@ -15,14 +20,22 @@ def command(
     start: Start = None,
     end: End = None,
     report: ReportFile = None,
+    chart: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Draw a classifier's signals and learning curves, as HTML."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Earlier bars only warm up. Any that --start takes from the training period are in-sample."""
-    if report:
-        files.check_writable(report, saved, file)
+    for page in filter(None, (report, chart)):
+        files.check_writable(page, saved, file)
     model, broker = nt.load(saved), options.broker_from(costs)
-    if not isinstance(model, nt.Strategy):
-        raise nt.InputError(f"{saved} holds a {type(model).__name__}, which does not trade.")
+    if not (isinstance(model, nt.Strategy) and getattr(model, "trades", True)):
+        raise nt.InputError(f"{saved} holds a model ({type(model).__name__}) that does not trade.")
+    if chart and not hasattr(model, "evaluate"):
+        raise nt.InputError("Only a classifier has a --chart. For other models, use --report.")
     bars = nt.read_bars(file, **reading)
     first: int | str | None = start
     if start is None and model.training:
@@ -34,5 +47,13 @@ def command(
                 "--start shows in-sample figures."
             )
     result = nt.backtest(model, bars, broker, first, end)
-    printing.print_judged(result, as_json)
+    more = {}
+    if hasattr(model, "evaluate"):
+        scores = model.evaluate(bars, first, end)
+        more["forecasts"] = scores.to_dict()
+        if not as_json:
+            printing.print_lines(str(scores), "")
+        if chart:
+            scores.plot(chart)
+    printing.print_judged(result, as_json, **more)
     printing.write_report(result, report, file.name)

@@ -27,11 +27,13 @@ def command(
 ) -> None:
     """Leave bars after --end for `neurotrade test`. Ctrl-C saves the best model so far."""
     model = options.strategy_class(strategy)(**settings)
-    check_can_save(model, out, file)
+    check_can_save(model, out, file, settings)
     bars = nt.read_bars(file, **reading)
     if not len(chosen := bars[start:end]):
         raise nt.InputError(f"There are no bars from --start {start} to --end {end} in {bars!r}.")
-    broker = options.broker_from(costs).for_bars(chosen)
+    broker, trades = options.broker_from(costs), getattr(model, "trades", True)
+    if trades:
+        broker = broker.for_bars(chosen)
     if "progress" in inspect.signature(model.fit).parameters:
         fitting["progress"] = True
     try:
@@ -43,13 +45,20 @@ def command(
             save(interrupt.model, out.with_stem(f"{out.stem}-unfinished") if out.exists() else out)
         raise
     save(model, out)
-    printing.print_result(nt.backtest(model, chosen, broker), as_json, model=str(out))
+    more = {"model": str(out)}
+    if hasattr(model, "summary") and not as_json:
+        printing.print_lines(model.summary(), "")
+    if trades:
+        printing.print_result(nt.backtest(model, chosen, broker), as_json, **more)
+    elif as_json:
+        printing.print_json(more | {"settings": model.settings, **model.training_curves()})
 
 
-def check_can_save(model: Any, out: Path, source: Path) -> None:
+def check_can_save(model: Any, out: Path, source: Path, settings: Given) -> None:
     if not hasattr(model, "save"):
         raise nt.InputError(f"{type(model).__name__} has no save(path) method, which --out needs.")
-    files.check_writable(out, source)
+    named = (value for value in settings.values() if isinstance(value, str))  # such as a donor
+    files.check_writable(out, source, *named)
 
 
 def save(model: Any, out: Path) -> None:

@@ -45,7 +45,7 @@ def command(
     """Ctrl-C stops it and reports the folds that are finished."""
     model = options.strategy_class(strategy)(**settings)
     if out:
-        check_can_save(model, out, file)
+        check_can_save(model, out, file, settings)
     if report:
         files.check_writable(report, file, out or file)
     broker, bars = options.broker_from(costs), nt.read_bars(file, **reading)

@@ -13,6 +13,8 @@ from neurotrade.trading.strategy import Strategy, Training
 # The kind that a file or a command names, and its class. Only the one asked for is imported.
 KINDS = {
     "mlp": "neurotrade.strategies.advisor.advisor.MLPAdvisor",
+    "classifier": "neurotrade.strategies.classifier.classifier.Classifier",
+    "autoencoder": "neurotrade.strategies.classifier.autoencoder.Autoencoder",
     "cwbc": "neurotrade.strategies.agents.cwbc.CWBC",
 }
 
