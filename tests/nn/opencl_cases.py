@@ -1,25 +1,21 @@
-"""Operations at odd sizes and on operands that are not aligned, to run on any device.
-
-As a script, it compares the tiny ones with their twins: oclgrind runs it so.
-"""
+"""Operations at odd sizes and on operands that are not aligned, to run on any device."""
 
 import functools
 import itertools
 import os
 import shutil
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from neurotrade import InputError
 from neurotrade.nn import ops
 from neurotrade.nn.device import find_device
 from neurotrade.nn.memory import Matrix, Scratch, Total, whole
 from neurotrade.nn.opencl import OpenclDevice
 from neurotrade.nn.ops import Function, Statistics
-from neurotrade.runtime import opencl
+from neurotrade.runtime.opencl import choose
+from processes import python
 
 ACTIVATIONS = list(Function)[:5]
 
@@ -242,31 +238,17 @@ LARGER = [
 ]
 
 
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-def best_queue():
-    try:
-        return opencl.choose("opencl")
-    except InputError as error:
-        unavailable(str(error))
-
-
 @functools.cache
 def shaped_device(shape):
-    return OpenclDevice(best_queue(), gpu=shape == "gpu")
+    return OpenclDevice(choose("opencl"), gpu=shape == "gpu")
 
 
-def run_python(*arguments, oclgrind=None):
-    """Runs Python, on a simulated GPU if there are `oclgrind` options. It must end quietly."""
-    if oclgrind is not None and not shutil.which("oclgrind"):
-        unavailable("oclgrind is not installed")
-    command = [*([] if oclgrind is None else ["oclgrind", *oclgrind]), sys.executable, *arguments]
-    environment = os.environ | {"PYOPENCL_NO_CACHE": "1"}
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600, env=environment)
-    assert (result.returncode, result.stderr) == (0, ""), result.stderr[:3000]
-    return result.stdout
+def simulated(script, *options):
+    """What a script prints on oclgrind's GPU, together with what oclgrind complains of."""
+    if not shutil.which("oclgrind"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("oclgrind is not installed")
+    script = f"import os, sys; os.dup2(1, 2); sys.path = {sys.path}\n{script}"
+    return python(script, "oclgrind", *options, PYOPENCL_NO_CACHE="1")
 
 
 def compare(device, case, batch, *sizes, steps=2):
@@ -281,8 +263,8 @@ def compare(device, case, batch, *sizes, steps=2):
         )
 
 
-def leave_memory_unset():
-    """Lets oclgrind see reads of unwritten scratch.
+def compare_tiny(shape, wide):
+    """Leaves scratch unset, so that oclgrind sees a read that comes before the write.
 
     No buffer is freed, or oclgrind would take what it knew of that one for the next.
     """
@@ -290,11 +272,6 @@ def leave_memory_unset():
 
     kept = []
     pyopencl.enqueue_fill_buffer = lambda queue, buffer, *_: kept.append(buffer)
-
-
-if __name__ == "__main__":
-    leave_memory_unset()
-    simulator = shaped_device(sys.argv[1])
-    print(simulator.name)
-    for parameters in TINY + [PAST_A_WIDE_GROUP] * ("wide" in sys.argv):
-        compare(simulator, *parameters, steps=1)
+    for parameters in TINY + [PAST_A_WIDE_GROUP] * wide:
+        compare(shaped_device(shape), *parameters, steps=1)
+    print(shaped_device(shape).name)

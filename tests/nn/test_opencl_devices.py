@@ -10,10 +10,11 @@ import pytest
 
 from neurotrade import InputError
 from neurotrade.nn import ops
-from neurotrade.nn.memory import whole
+from neurotrade.nn.memory import Scratch, whole
 from neurotrade.nn.opencl import OpenclDevice
-from neurotrade.runtime import opencl
-from nn.opencl_cases import Bench, best_queue, compare, dense, noise, run_python, shaped_device
+from neurotrade.runtime.opencl import Queue, choose, list_devices
+from nn.opencl_cases import Bench, compare, dense, noise, shaped_device, simulated
+from processes import python
 
 TRAIN = """
 import numpy as np, neurotrade as nt
@@ -26,27 +27,27 @@ def train(device):
 """
 
 
-def test_devices_are_listed_and_can_be_chosen_by_number():
-    best = best_queue()
-    assert best.info in opencl.list_devices()
+def test_devices_are_listed_and_can_be_chosen_by_number(opencl):
+    best = choose(opencl)
+    assert best.info in list_devices()
     assert best.info.memory_bytes > 2**26
-    assert opencl.choose(best.info.device) is best
-    assert opencl.choose("auto") is (best if best.info.kind == "GPU" else None)
+    assert choose(best.info.device) is best
+    assert choose("auto") is (best if best.info.kind == "GPU" else None)
     with pytest.raises(InputError, match="no device 'opencl:99'.*opencl:0"):
-        opencl.choose("opencl:99")
+        choose("opencl:99")
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:0", "opencl:", "opencl:-1", "opencl:x", "", 0, None])
 def test_an_unknown_name_lists_the_known_ones(name):
     with pytest.raises(InputError, match="Choose from: cpu, opencl, opencl:N, auto"):
-        opencl.choose(name)
+        choose(name)
 
 
 def test_importing_and_training_on_the_cpu_do_not_load_opencl():
     script = (
         f"{TRAIN}\nimport sys, neurotrade.nn.opencl\nprint(train('cpu'), 'pyopencl' in sys.modules)"
     )
-    assert run_python("-c", script).split() == ["cpu", "False"]
+    assert python(script).split() == ["cpu", "False"]
 
 
 @pytest.mark.parametrize(
@@ -59,13 +60,13 @@ def test_importing_and_training_on_the_cpu_do_not_load_opencl():
 )
 def test_without_opencl_auto_takes_the_cpu_and_a_request_says_what_to_install(fault, cause):
     script = f"{fault}\n{TRAIN}\nfor name in 'auto', 'opencl', 'opencl:0': print(train(name))"
-    automatic, *refusals = run_python("-c", script).splitlines()
+    automatic, *refusals = python(script).splitlines()
     assert automatic == "cpu"
     assert [cause in line and "pocl-opencl-icd" in line for line in refusals] == [True, True]
 
 
 def test_auto_takes_a_gpu_that_works():
-    assert "Oclgrind" in run_python("-c", f"{TRAIN}\nprint(train('auto'))", oclgrind=[])
+    assert "Oclgrind" in simulated(f"{TRAIN}\nprint(train('auto'))")
 
 
 @pytest.mark.parametrize(
@@ -80,14 +81,14 @@ os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # where the compiler counts its er
 neurotrade.runtime.opencl.KERNELS = pathlib.Path({str(tmp_path)!r})
 print(train("auto"), train("opencl"), sep="\\n")
 """
-    automatic, refusal = run_python("-c", script, oclgrind=[]).split("\n", 1)
+    automatic, refusal = simulated(script).split("\n", 1)
     assert automatic == "cpu"
     assert "cannot run a test kernel" in refusal
     assert cause in refusal
 
 
-def test_memory_is_counted_and_refused_before_it_is_asked_for():
-    queue = opencl.Queue(opencl.list_devices().index(best_queue().info))
+def test_memory_is_counted_and_refused_before_it_is_asked_for(opencl):
+    queue = Queue(list_devices().index(choose(opencl).info))
     with pytest.raises(InputError, match="MiB on .* smaller batch or model"):
         queue.allocate([queue.device.max_mem_alloc_size + 4])
     queue.info = queue.info._replace(memory_bytes=10 * 2**20)
@@ -98,10 +99,16 @@ def test_memory_is_counted_and_refused_before_it_is_asked_for():
     assert len(queue.allocate([3 * 2**20] * 3)) == 3
 
 
-def test_groups_shrink_to_what_a_kernel_allows(monkeypatch):
+def test_more_work_items_than_a_kernel_can_number_are_refused(opencl):
+    y, x = (whole(Scratch(10**8), 1, batched=True) for _ in range(2))
+    with pytest.raises(InputError, match="too many rows"):
+        shaped_device("gpu").record([ops.Softmax(y, x)], 10**8)
+
+
+def test_groups_shrink_to_what_a_kernel_allows(opencl, monkeypatch):
     import pyopencl
 
-    device, groups = OpenclDevice(best_queue(), gpu=True), []
+    device, groups = OpenclDevice(choose(opencl), gpu=True), []
     enqueue = pyopencl.enqueue_nd_range_kernel
     monkeypatch.setattr(pyopencl.Kernel, "get_work_group_info", lambda *_: 48)
     monkeypatch.setattr(
@@ -112,8 +119,7 @@ def test_groups_shrink_to_what_a_kernel_allows(monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
-def test_a_forked_child_gets_an_error_and_not_a_hang():
-    best_queue()
+def test_a_forked_child_gets_an_error_and_not_a_hang(opencl):
     script = f"""{TRAIN}
 import os, signal
 net = nt.nn.Sequential([nt.nn.Dense(2)], device="opencl").fit(np.eye(2), np.eye(2), epochs=1)
@@ -127,13 +133,13 @@ if os.fork() == 0:
 else:
     print(os.wait()[1], net.predict(np.eye(2)).shape)
 """
-    automatic, *refusals, parent = run_python("-Wignore", "-uc", script).splitlines()
+    automatic, *refusals, parent = python(script, PYTHONUNBUFFERED="1").splitlines()
     assert automatic == "cpu"
     assert ["forked" in line and "spawn" in line for line in refusals] == [True, True]
     assert parent == "0 (2, 2)"
 
 
-def test_threads_share_a_device():
+def test_threads_share_a_device(opencl):
     device = shaped_device("cpu")
 
     def results(batch):
@@ -144,7 +150,7 @@ def test_threads_share_a_device():
         assert list(pool.map(results, batches)) == list(map(results, batches))
 
 
-def test_ctrl_c_stops_a_run_between_two_steps():
+def test_ctrl_c_stops_a_run_between_two_steps(opencl):
     device = shaped_device("cpu")
     counts = [whole(device.allocate(1), 1) for _ in range(40)]
     # Each count is one more than the one before it, and the first follows the last.

@@ -10,7 +10,6 @@ from neurotrade.nn import ops
 from neurotrade.nn.memory import Matrix
 from neurotrade.nn.opencl_tuning import Tuning
 from neurotrade.nn.ops import Function
-from nn import opencl_cases
 from nn.opencl_cases import (
     LARGER,
     TINY,
@@ -18,8 +17,8 @@ from nn.opencl_cases import (
     attention,
     compare,
     dense,
-    run_python,
     shaped_device,
+    simulated,
 )
 
 
@@ -28,7 +27,7 @@ def name(parameters):
 
 
 @pytest.fixture(params=["cpu", "gpu"], ids="{}-shaped".format)
-def shaped(request):
+def shaped(request, opencl):
     """The machine's OpenCL device, with the kernels in each of their two shapes."""
     return shaped_device(request.param)
 
@@ -107,17 +106,17 @@ def test_heads_that_are_too_large_are_refused(local_bytes, fits, too_large):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "options"),
+    ("shape", "wide", "options"),
     [
-        ("gpu wide", "--data-races --uniform-writes --max-wgsize 256 --local-mem-size 32768"),
-        ("gpu", "--data-races --uniform-writes --max-wgsize 24 --local-mem-size 1024"),
-        ("cpu", "--data-races --uniform-writes --local-mem-size 32768"),
+        ("gpu", True, "--data-races --uniform-writes --max-wgsize 256 --local-mem-size 32768"),
+        ("gpu", False, "--data-races --uniform-writes --max-wgsize 24 --local-mem-size 1024"),
+        ("cpu", False, "--data-races --uniform-writes --local-mem-size 32768"),
         # This check does not know all the instructions of optimized code.
-        ("gpu", "--uninitialized --build-options -disable-llvm-passes --max-wgsize 16"),
+        ("gpu", False, "--uninitialized --build-options -disable-llvm-passes --max-wgsize 16"),
     ],
     ids=["races", "small device", "cpu-shaped", "unset values"],
 )
-def test_oclgrind_finds_no_fault(arguments, options):
+def test_oclgrind_finds_no_fault(shape, wide, options):
     """It also reports stray accesses, and refuses a launch past the limits that it is given."""
-    device = run_python(opencl_cases.__file__, *arguments.split(), oclgrind=options.split())
-    assert "Oclgrind" in device
+    script = f"from nn.opencl_cases import compare_tiny; compare_tiny({shape!r}, {wide})"
+    assert simulated(script, *options.split()) == "opencl:0 (Oclgrind Simulator)"

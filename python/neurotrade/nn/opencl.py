@@ -16,6 +16,8 @@ from neurotrade.nn.memory import Buffer, Floats, Matrix, Scratch, Total, whole
 from neurotrade.nn.opencl_launches import Launch, ceil_div, clear, launches
 from neurotrade.nn.opencl_tuning import Tuning, power_of_two_below
 from neurotrade.nn.ops import Op, share_scratch
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_OPENCL_ITEMS
 from neurotrade.runtime.opencl import Memory, Queue
 
 if TYPE_CHECKING:
@@ -129,6 +131,8 @@ class OpenclDevice(Device):
         tuning = self._tuning
         plan = [clear(whole(arena, arena.size), tuning)] if arena.size else []
         plan += [launch for op in ops for launch in launches(op, tuning)]
+        if any(launch.items > MAX_OPENCL_ITEMS for launch in plan):
+            raise InputError("This batch has too many rows for OpenCL. Use a smaller one.")
         kernels = [self._queue.kernel(step.file, step.kernel, step.defines) for step in plan]
         for launch, kernel in zip(plan, kernels, strict=True):
             allowed = kernel.get_work_group_info(

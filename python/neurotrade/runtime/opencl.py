@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
-from neurotrade.runtime.limits import MAX_OPENCL_BUFFER_BYTES
+from neurotrade.runtime.limits import MAX_OPENCL_ITEMS
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -81,7 +81,7 @@ class Queue:
         self.info = _describe(index, self.device)
         self._context = cl.Context([self.device])
         self._commands = cl.CommandQueue(self._context)
-        self._programs: dict[tuple[str, ...], cl.Program] = {}
+        self._programs: dict[tuple[str, str], cl.Program] = {}
         self._building = threading.Lock()
         self._bytes_held: dict[int, int] = {}  # of each live Memory, by its id
 
@@ -95,21 +95,21 @@ class Queue:
         import pyopencl as cl
 
         _refuse_after_fork()
-        key = (file, *(f"-D{define}={value}" for define, value in defines.items()))
+        key = file, "".join(f"#define {define} {value}\n" for define, value in defines.items())
         with self._building:
             if key not in self._programs:
                 self._programs[key] = self._build(*key)
             return cl.Kernel(self._programs[key], name)
 
-    def _build(self, file: str, *options: str) -> cl.Program:
+    def _build(self, file: str, defines: str) -> cl.Program:
         import pyopencl as cl
 
         parts = [(KERNELS / f"{part}.cl").read_text("utf-8") for part in ("common", file)]
-        program = cl.Program(self._context, "#line 1\n".join(parts))
+        program = cl.Program(self._context, "#line 1\n".join([defines, *parts]))
         try:
             # Some drivers write to the build log even when all is well.
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                return program.build(["-cl-std=CL1.2", "-cl-denorms-are-zero", "-w", *options])
+                return program.build(["-cl-std=CL1.2", "-cl-denorms-are-zero", "-w"])
         except cl.Error as error:
             raise InputError(
                 f"The driver of {self.info.name} cannot build {file}.cl. "
@@ -122,7 +122,7 @@ class Queue:
 
         sizes = list(sizes)
         free = self.info.memory_bytes - sum(self._bytes_held.copy().values())
-        largest = min(self.device.max_mem_alloc_size, MAX_OPENCL_BUFFER_BYTES)
+        largest = min(self.device.max_mem_alloc_size, 4 * MAX_OPENCL_ITEMS)
         if sum(sizes) > free:
             raise self._too_large(sum(sizes), f"has {free / 2**20:,.0f} MiB left")
         if max(sizes, default=0) > largest:
