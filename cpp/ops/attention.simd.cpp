@@ -2,6 +2,7 @@
 // the smallest head fills the vectors. A block of queries meets only the keys that it can see.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -47,12 +48,12 @@ struct Band {
 };
 
 // Bias and band as rows in which neighbouring queries are neighbours, for unaligned loads.
-// Keys at the same place in their step share a row.
+// Key k has row k % rows. If `lanes` divides `rows`, the stride keeps all its vectors aligned.
 struct Diagonals {
   Band band;
   size_t rows;  // a multiple of the group
   float* data = nullptr;
-  size_t centre = band.reach() + panel, stride = whole_vectors(2 * centre);
+  size_t centre = whole_vectors(band.reach()) + panel, stride = 2 * centre + 1;
 
   size_t size() const { return rows * stride; }
 
@@ -94,7 +95,7 @@ struct Diagonals {
     for (size_t row = band.group; row < rows; ++row) {
       float* sum = data + row % band.group * stride;
       const float* more = data + row * stride;
-      for (size_t i = 0; i < stride; i += lanes) store(sum + i, load(sum + i) + load(more + i));
+      for (size_t i = 0; i < 2 * centre; i += lanes) store(sum + i, load(sum + i) + load(more + i));
     }
     for (size_t row = 0; row < band.group; ++row) {
       for_seen(row, [=](float value, size_t column) { dbias[column] += value; });
@@ -105,16 +106,16 @@ struct Diagonals {
 // One head of one sequence at a time. Logits are in units of log 2.
 class Head {
  public:
-  Head(Band band, Matrix qkv, Matrix mask, size_t heads)
+  // The heads, `cols` wide, may be only some of all: qkv then runs from their q to their v.
+  Head(Band band, Matrix qkv, Matrix mask, size_t heads, size_t cols)
       : band_(band),
         qkv_(qkv),
         mask_(mask),
-        width_(qkv.cols / 3),
-        d_(width_ / heads),
+        width_((qkv.cols - cols) / 2),
+        d_(cols / heads),
         scale_(1 / std::sqrt(static_cast<float>(d_))),
         bias_{band, band.group},
-        // Overlapping sums into one row would each wait for the store before them.
-        dbias_{band, band.group * divide_up(8, band.group)} {
+        dbias_{band, std::lcm(band.group, lanes)} {
     const size_t most_keys = std::min(band.tokens, 2 * (band.reach() + band.group) + block);
     const size_t sequence = band.tokens * d_, softmax = (most_keys + 1) * block;
     const std::pair<float**, size_t> parts[] = {
@@ -332,7 +333,7 @@ float* kept_softmax(Matrix kept, size_t sequence, size_t head, size_t heads) {
 
 void attention(Matrix y, Matrix kept, Matrix qkv, Matrix bias, Matrix mask, size_t heads,
                size_t tokens, size_t group, size_t window, bool causal) {
-  Head head({tokens, group, window, causal}, qkv, mask, heads);
+  Head head({tokens, group, window, causal}, qkv, mask, heads, y.cols);
   for (size_t h = 0; h < heads; ++h) {
     if (bias || h == 0) head.bias().set_bias(bias ? bias[h] : nullptr);
     for (size_t sequence = 0; sequence < qkv.rows / tokens; ++sequence) {
@@ -345,7 +346,7 @@ void attention(Matrix y, Matrix kept, Matrix qkv, Matrix bias, Matrix mask, size
 void attention_gradient(Matrix dqkv, Matrix dbias, Matrix dy, Matrix, Matrix kept, Matrix qkv,
                         Matrix bias, Matrix mask, size_t heads, size_t tokens, size_t group,
                         size_t window, bool causal) {
-  Head head({tokens, group, window, causal}, qkv, mask, heads);
+  Head head({tokens, group, window, causal}, qkv, mask, heads, dy.cols);
   for (size_t h = 0; h < heads; ++h) {
     if (!kept) head.bias().set_bias(bias ? bias[h] : nullptr);
     if (dbias) fill(head.dbias().data, 0, head.dbias().size());

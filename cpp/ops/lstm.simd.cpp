@@ -1,4 +1,6 @@
-// A sample's steps lie far apart in the operands, so each step's product works on compact copies.
+// A sample's steps lie far apart in the operands, so each step's product works on compact copies,
+// and the next sample's row is fetched ahead. `gates` may be `inputs`, and `dinputs` may be
+// `gates`.
 #include "ops/kernels.hpp"
 #include "ops/product.hpp"
 
@@ -23,15 +25,25 @@ void lstm(Matrix h, Matrix c, Matrix gates, Matrix previous, Matrix inputs, Matr
     initial ? copy(cell[s], initial[s] + n, n) : fill(cell[s], 0, n);
   }
   for (size_t t = 0; t < steps; ++t) {
-    multiply({sums, {hidden.data, hidden.stride, 1}, packed_right(packed.data, n), n});
+    if (t > 0 || initial) {
+      multiply({sums, {hidden.data, hidden.stride, 1}, packed_right(packed.data, n), n});
+    } else {
+      fill(sums.data, 0, samples * sums.stride);
+    }
     for (size_t s = 0; s < samples; ++s) {
       const size_t row = s * steps + t;
       const float *input = inputs[row], *sum = sums[s];
       float* gate = gates[row];
+      const float* next = inputs[s + 1 < samples ? row + steps : t];
       for_vectors(3 * n, [=](size_t i, auto part) {
+        NT_PREFETCH(next + i);
         part.store(gate + i, fast_sigmoid(load(input + i) + load(sum + i)));
       });
       for_vectors(n, [=](size_t i, auto part) {
+        NT_PREFETCH(next + 3 * n + i);
+        NT_PREFETCH(previous[row] + i);
+        NT_PREFETCH(c[row] + i);
+        NT_PREFETCH(h[row] + i);
         const Floats candidate = fast_tanh(load(input + 3 * n + i) + load(sum + 3 * n + i));
         const Floats kept = load(gate + i) * load(cell[s] + i);
         store(cell[s] + i, part.keep(fma(load(gate + n + i), candidate, kept)));
@@ -64,7 +76,10 @@ void lstm_gradient(Matrix dinputs, Matrix dh, Matrix c, Matrix gates, Matrix pac
       const float* before = t > 0 ? c[row - 1] : initial ? initial[s] + n : nullptr;
       const float* gate = gates[row];
       float* dsum = dsums[s];
+      const size_t next = s + 1 < samples ? row + steps : t;
       for_vectors(n, [=](size_t i, auto part) {
+        for (size_t j = 0; j < 4; ++j) NT_PREFETCH(gates[next] + j * n + i);
+        NT_PREFETCH(c[next - (t > 0)] + i);
         const Floats forget = load(gate + i), input = load(gate + n + i);
         const Floats output = load(gate + 2 * n + i), candidate = load(gate + 3 * n + i);
         const Floats squashed = fast_tanh(load(c[row] + i)), one(1.f);

@@ -16,20 +16,25 @@ XSIMD_INLINE void for_tile(Floats (&sums)[Rows][Vectors], const Body& body) {
   }
 }
 
+// Where a tile's first row lies in y, add and slope_at.
+struct Corner {
+  float* y;
+  const float *add, *slope_at;
+};
+
 template <size_t Rows, size_t Vectors>
-XSIMD_INLINE void finish_tile(Floats (&sums)[Rows][Vectors], const Product& p, size_t row,
-                              size_t column) {
-  if (p.add) {
-    const float* add = p.add[row] + column;
+XSIMD_INLINE void finish_tile(Floats (&sums)[Rows][Vectors], const Product& p, Corner corner,
+                              size_t cols) {
+  if (const float* add = corner.add) {
     const size_t stride = p.add.stride;
     for_tile(sums, [=](Floats& sum, size_t r, size_t c) { sum += load(add + r * stride + c); });
   }
   if (p.activation != Function::linear) {
     const float leak = p.activation == Function::lrelu ? lrelu_leak : 0;
     const size_t stride = p.slope_at.stride;
-    if (!p.slope_at) {
+    if (const float* at = corner.slope_at; !at) {
       for_tile(sums, [=](Floats& sum, size_t, size_t) { sum = max(sum, sum * leak); });
-    } else if (const float* at = p.slope_at[row] + column; p.activation >= Function::lrelu) {
+    } else if (p.activation >= Function::lrelu) {
       for_tile(sums, [=](Floats& sum, size_t r, size_t c) {
         sum *= rectifier_slope(load(at + r * stride + c), leak);
       });
@@ -41,9 +46,9 @@ XSIMD_INLINE void finish_tile(Floats (&sums)[Rows][Vectors], const Product& p, s
       });
     }
   }
-  float* y = p.y[row] + column;
-  const size_t stride = p.y.stride, cols = p.y.cols - column;
-  if (cols >= Vectors * lanes) {
+  float* y = corner.y;
+  const size_t stride = p.y.stride;
+  if (Vectors > 2 || cols >= Vectors * lanes) {
     for_tile(sums, [=](Floats& sum, size_t r, size_t c) { store(y + r * stride + c, sum); });
   } else {
     float tile[Rows][Vectors * lanes];
@@ -56,28 +61,48 @@ XSIMD_INLINE void finish_tile(Floats (&sums)[Rows][Vectors], const Product& p, s
   }
 }
 
-// `count` tiles, one below the other, of the panel that starts at `column`.
+// `count` tiles, one below the other, from `row` and `column` on.
 template <size_t Rows, size_t Vectors>
 void multiply_tiles(const Product& p, size_t row, size_t count, size_t column) {
   const size_t row_step = p.left.row_step, left_step = p.left.depth_step;
-  const size_t right_step = p.right.depth_step;
-  for (; count > 0; --count, row += Rows) {
+  const size_t right_step = p.right.depth_step, panel_step = p.right.panel_step;
+  const float* top_left = p.left.data + row * row_step;
+  const float* const top_right = p.right.data + column / panel * panel_step;
+  Corner corner{p.y[row] + column, p.add ? p.add[row] + column : nullptr,
+                p.slope_at ? p.slope_at[row] + column : nullptr};
+  for (const size_t cols = p.y.cols - column; count > 0; --count) {
     Floats sums[Rows][Vectors];
     for_tile(sums, [](Floats& sum, size_t, size_t) { sum = Floats(0.f); });
-    const float* left = p.left.data + row * row_step;
-    const float* right = p.right.data + column / panel * p.right.panel_step;
-    NT_UNROLL
-    for (size_t r = 0; r < Rows; ++r) NT_PREFETCH(p.y[row + r] + column);
+    const float *left = top_left, *right = top_right;
     size_t depth = p.depth;
+    if (depth >= 12) {
+      NT_UNROLL
+      for (size_t r = 0; r < Rows; ++r) NT_PREFETCH(corner.y + r * p.y.stride);
+    }
     do {
       for_tile(sums, [=](Floats& sum, size_t r, size_t c) {
-        sum = fma(Floats(left[r * row_step]), load(right + c), sum);
+        sum =
+            fma(Floats(left[r * row_step]), load(right + c / panel * panel_step + c % panel), sum);
       });
       left += left_step;
       right += right_step;
     } while (--depth > 0);
-    finish_tile(sums, p, row, column);
+    finish_tile(sums, p, corner, cols);
+    top_left += Rows * row_step;
+    corner.y += Rows * p.y.stride;
+    if (corner.add) corner.add += Rows * p.add.stride;
+    if (corner.slope_at) corner.slope_at += Rows * p.slope_at.stride;
   }
+}
+
+// So few rows need several panels at once to keep the multipliers busy. Returns the columns done.
+template <size_t Rows, size_t Panels>
+size_t multiply_wide(const Product& p) {
+  size_t column = 0;
+  for (; column + Panels * panel <= p.y.cols; column += Panels * panel) {
+    multiply_tiles<Rows, 2 * Panels>(p, 0, 1, column);
+  }
+  return column;
 }
 
 // The rows in tiles of nearly equal height, because a low tile leaves the multipliers waiting.
@@ -95,9 +120,12 @@ void multiply_panels(const Product& p, size_t begin, size_t end, std::index_sequ
 }  // namespace
 
 void multiply(const Product& p) {
-  const size_t wide = divide_up(p.y.cols, lanes) / 2 * panel;
-  if (wide > 0) multiply_panels<2>(p, 0, wide, std::make_index_sequence<6>{});
-  if (wide < p.y.cols) multiply_panels<1>(p, wide, p.y.cols, std::make_index_sequence<8>{});
+  const size_t done = p.y.rows == 1   ? multiply_wide<1, 4>(p)
+                      : p.y.rows == 2 ? multiply_wide<2, 2>(p)
+                                      : 0;
+  const size_t paired = divide_up(p.y.cols, lanes) / 2 * panel;
+  if (done < paired) multiply_panels<2>(p, done, paired, std::make_index_sequence<6>{});
+  if (paired < p.y.cols) multiply_panels<1>(p, paired, p.y.cols, std::make_index_sequence<8>{});
 }
 
 void transpose_padded(float* target, size_t stride, Matrix source, float scale) {

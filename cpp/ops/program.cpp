@@ -108,11 +108,11 @@ void Program::run(size_t steps) {
   require(steps <= max_steps_, "The program's buffers hold fewer steps than that.");
   interruptible_from_ = Clock::now() + std::chrono::milliseconds(500);
   if (const auto version = watched_version(); version != seen_version_) {
-    run_phases(setup_, 0);
+    run_phases(setup_, 0, false);
     seen_version_ = version;
   }
   try {
-    for (size_t step = 0; step < steps; ++step) run_phases(step_, step);
+    run_steps(steps);
   } catch (...) {
     announce_changes();
     throw;
@@ -128,11 +128,38 @@ void Program::announce_changes() {
   }
 }
 
-void Program::run_phases(const std::vector<Phase>& phases, size_t step) const {
+// Between cores that share no cache, a tiny step is faster on one thread. The system moves threads
+// about, so each long run tries both ways. The results are the same.
+void Program::run_steps(size_t steps) const {
+  constexpr size_t trial = 6;
+  size_t step = 0;
+  const auto fastest = [&](bool alone) {
+    auto best = Clock::duration::max();
+    for (size_t i = 0; i < trial; ++i) {
+      const auto start = Clock::now();
+      run_phases(step_, step++, alone);
+      best = std::min(best, Clock::now() - start);
+    }
+    return best;
+  };
+  bool alone = false;
+  if (steps >= 50 * trial) {
+    const auto together = fastest(false);
+    alone = fastest(true) < together;
+  }
+  while (step < steps) run_phases(step_, step++, alone);
+}
+
+void Program::run_phases(const std::vector<Phase>& phases, size_t step, bool alone) const {
   for (const Phase& phase : phases) {
-    parallel_for(phase.tasks.size(), [&](size_t task) {
+    const auto run_task = [&](size_t task) {
       run_group(phase.jobs[phase.tasks[task].first], phase.tasks[task].second, step);
-    });
+    };
+    if (alone) {
+      for (size_t task = 0; task < phase.tasks.size(); ++task) run_task(task);
+    } else {
+      parallel_for(phase.tasks.size(), run_task);
+    }
   }
 }
 

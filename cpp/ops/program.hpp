@@ -60,7 +60,8 @@ class Program {
 
   std::vector<Phase> prepare(Phases phases);
   void measure(const Job& job, const Operand& operand);
-  void run_phases(const std::vector<Phase>& phases, std::size_t step) const;
+  void run_steps(std::size_t steps) const;
+  void run_phases(const std::vector<Phase>& phases, std::size_t step, bool alone) const;
   void run_group(const Job& job, std::size_t group, std::size_t step) const;
   std::uint64_t watched_version() const;
   void announce_changes();

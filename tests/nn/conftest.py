@@ -5,6 +5,8 @@ import pytest
 @pytest.fixture(params=["cpu", "opencl"])
 def device(request):
     """Runs the test on both devices."""
+    if request.param == "opencl":
+        request.getfixturevalue("opencl")
     return request.param
 
 

@@ -2,7 +2,8 @@
 
 The trained weights are cut into lanes of about equal work. One task takes a lane all the way from
 adding up its gradient to packing its new weights, while they are in cache and without waiting for
-the other lanes. Cutting changes no value, so the number of lanes may follow the thread count.
+the other lanes. A forward pass of one sample is cut too, by rows, columns or heads. Cutting
+changes no value, so the number of lanes may follow the thread count.
 """
 
 from collections import defaultdict
@@ -18,6 +19,9 @@ from neurotrade.nn.ops import Op
 VALUE_COST = 16  # of an operation on one value
 TASK_COST = 200_000  # less work than this does not pay for handing it to another thread
 _WEIGHT_COST = 64  # of adding up one weight's gradient, updating it and packing it
+_LANE_WEIGHTS = 2**15  # so many stay in a core's cache with their gradient and moments
+_MOST_LANES = 64  # planning takes time with the square of it
+_LEAST_ROWS = 6  # of a product, for each thread; with fewer it is cut by columns
 
 
 class Pack(Op):
@@ -36,7 +40,7 @@ class Pack(Op):
 
 class Lanes:
     def __init__(self, ops: Sequence[Op]) -> None:
-        self._most = 4 * runtime.thread_count()
+        self._threads = runtime.thread_count()
         # For weights and gradients: where each lane starts.
         self._starts: dict[object, list[tuple[int, int]]] = defaultdict(list)
         updates = [op for op in ops if isinstance(op, o.Update)]
@@ -54,7 +58,8 @@ class Lanes:
                     block = _rows(weight, row, min(native.PACKING, weight.rows - row))
                     blocks.append((update, block.offset, shift, cost * block.size))
         total, done = sum(block[-1] for block in blocks), 0
-        count = self._count(total)
+        in_cache = sum(update.weights.size for update in updates) // _LANE_WEIGHTS
+        count = max(self._count(total), min(round_up(in_cache, self._threads), _MOST_LANES))
         for update, offset, shift, cost in blocks:
             lane = (done + cost // 2) * count // total
             done += cost
@@ -67,22 +72,20 @@ class Lanes:
     def phases(self, ops: Sequence[Op]) -> list[list[list[Op]]]:
         """Phases of tasks. A piece waits for a later phase only for another lane's results."""
         tasks: list[dict[int, list[Op]]] = []
-        uses: dict[object, list[tuple[int, int, bool, int, int]]] = defaultdict(list)
+        uses: dict[object, list[tuple[int, int, Matrix, bool, int, int]]] = defaultdict(list)
         for lane, piece in (cut for op in ops for cut in self._cut(op)):
-            spans = [(m.memory, m.offset, m.end, out) for m, out in piece.matrices()]
-            if isinstance(piece, o.Standardize):  # its pieces share rows, but no columns
-                spans = [(memory, lane, lane + 1, out) for memory, _, _, out in spans]
+            spans = [(m.offset, m.end, m, out) for m, out in piece.matrices()]
             phase = max(
                 (
                     earlier + (other_lane != lane)
-                    for memory, start, end, out in spans
-                    for other_start, other_end, other_out, earlier, other_lane in uses[memory]
-                    if (out or other_out) and start < other_end and other_start < end
+                    for start, end, matrix, out in spans
+                    for low, high, other, other_out, earlier, other_lane in uses[matrix.memory]
+                    if low < end and start < high and (out or other_out) and matrix.overlaps(other)
                 ),
                 default=0,
             )
-            for memory, start, end, out in spans:
-                uses[memory].append((start, end, out, phase, lane))
+            for span in spans:
+                uses[span[2].memory].append((*span, phase, lane))
             if phase == len(tasks):
                 tasks.append(defaultdict(list))
             tasks[phase][lane].append(piece)
@@ -90,7 +93,7 @@ class Lanes:
 
     def _count(self, cost: int) -> int:
         """A power of two, unless there is work for all threads."""
-        return min(self._most, 2 ** (max(1, cost // TASK_COST).bit_length() - 1))
+        return min(4 * self._threads, 2 ** (max(1, cost // TASK_COST).bit_length() - 1))
 
     def _cut(self, op: Op) -> Iterator[tuple[int, Op]]:
         match op:
@@ -104,15 +107,32 @@ class Lanes:
                     yield lane, o.DenseWeightGradient(dweight, dbias, x, op.dy)
             case o.Standardize():
                 lanes = self._count(4 * VALUE_COST * op.x.size)
-                width = round_up(-(-op.x.cols // lanes), native.PACKING)
-                for lane, first in enumerate(range(0, op.x.cols, width)):
-                    count = min(width, op.x.cols - first)
+                for lane, first, count in _shares(op.x.cols, lanes, native.PACKING):
                     yield lane, _columns(op, "y factor state x", first, count)
+            case o.Dense() if op.x.rows < _LEAST_ROWS * self._threads:
+                lanes = min(self._threads, self._count(4 * op.weight.size))
+                for lane, first, count in _shares(op.y.cols, lanes, native.PACKING):
+                    packed = op.weight.columns(first * op.x.cols, count * op.x.cols)
+                    yield lane, _columns(op, "y bias", first, count).replace(weight=packed)
+            case o.Dense() | o.LayerNorm():
+                for lane, first, count in _shares(op.x.rows, self._threads, 1):
+                    rows = {k: vars(op).get(k) for k in ("y", "factor", "x", "residual")}
+                    yield (
+                        lane,
+                        op.replace(**{k: _rows(m, first, count) for k, m in rows.items() if m}),
+                    )
+            case o.Attention():
+                width, size = op.y.cols, op.y.cols // op.heads
+                for lane, first, count in _shares(op.heads, self._threads, 1):
+                    y = op.y.columns(first * size, count * size)
+                    qkv = op.qkv.columns(first * size, 2 * width + y.cols)
+                    bias = op.bias and _rows(op.bias, first, count)
+                    yield lane, op.replace(y=y, qkv=qkv, bias=bias, heads=count)
             case o.Update():
                 yield from self._cut_flat(op, op.gradient, "weights first second gradient")
-            case o.Reduce() if op.y.cols == op.a.cols:
+            case o.Reduce() if op.y.rows == 1 and op.y.cols == op.a.cols:
                 yield from self._cut_flat(op, op.y, "y a b")
-            case o.Map(a=None, b=None, c=None):
+            case o.Map(a=None, b=None, c=None) if op.y.rows == 1:
                 yield from self._cut_flat(op, op.y, "y")
             case _:
                 yield 0, op
@@ -133,6 +153,13 @@ class Lanes:
                 first = row
             lane = next_lane
         yield lane, first, matrix.rows - first
+
+
+def _shares(size: int, lanes: int, multiple: int) -> Iterator[tuple[int, int, int]]:
+    """The lane, start and length of nearly equal parts that start at multiples of `multiple`."""
+    length = round_up(-(-size // lanes), multiple)
+    for lane, first in enumerate(range(0, size, length)):
+        yield lane, first, min(length, size - first)
 
 
 def _rows(matrix: Matrix, first: int, count: int) -> Matrix:

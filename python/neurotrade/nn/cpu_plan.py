@@ -8,11 +8,12 @@ only between phases.
 Whatever sets the order of a sum is derived from the shapes alone, never from the thread count.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from neurotrade._core import ops as native
+from neurotrade._core import runtime
 from neurotrade.nn import ops as o
 from neurotrade.nn.cpu_lanes import TASK_COST, VALUE_COST, Lanes, Pack
 from neurotrade.nn.memory import Buffer, Matrix, Scratch, Total, round_up, whole
@@ -28,7 +29,7 @@ class Job:
     def __init__(self, ops: list[Op], batch: int = 1, shards: int = 1, groups: int = 1) -> None:
         self.ops, self.batch, self.shards, self.groups = ops, batch, shards, groups
         self.opening: list[Op] = []
-        self.local: dict[object, int] = {}  # scratch in the thread's memory, with its offset
+        self.local: dict[object, int] = {}  # what lies in the thread's memory, and where
         self.partials: Total | None = None  # (groups, any): each group's own sums
 
 
@@ -40,7 +41,7 @@ class Plan:
         self._packs: dict[tuple[Matrix, bool], Pack] = {}
         parts = [
             part
-            for run in _runs(ops)
+            for run in _runs(_gates_in_place(ops))
             for part in (self._sharded(run) if _by_sample(run[0]) else [_unbatched(run[0])])
         ]
         packs: list[Op] = list(self._packs.values())
@@ -56,6 +57,7 @@ class Plan:
             self.step += [[part]] if part else []
             waiting = []
         _place_locally([job for phase in self.step for job in phase])
+        _keep_totals_local(self.step)
         self.watched = _buffers(weight for weight, _ in self._packs)
         self.written = _buffers(m for op in ops for m, written in op.matrices() if written)
 
@@ -71,6 +73,8 @@ class Plan:
                 job.ops.append(op.replace(weight=self._packed(op.weight, True)))
             else:
                 job.ops.append(op)
+        if job.shards == 1 and _worth_cutting(run):
+            return [_unbatched(op) for op in job.ops]
         return [job, *after, *_give_partials(job)]
 
     def _packed(self, weight: Matrix, transposed: bool) -> Matrix:
@@ -94,13 +98,31 @@ class Plan:
                 yield from (op for op in self._packs.values() if op.weight.overlaps(part.weights))
 
 
+def _gates_in_place(ops: Sequence[Op]) -> Iterator[Op]:
+    """An LSTM's largest arrays (inputs, gates and their gradient) can be a single one."""
+    uses = Counter(matrix.memory for matrix in _operands(ops))
+    moved: dict[object, Matrix] = {}
+    for op in ops:
+        if isinstance(op, o.Lstm) and isinstance(op.inputs.memory, Scratch):
+            if uses[op.inputs.memory] == 2 and op.inputs.size == op.inputs.memory.size:
+                moved[op.gates.memory] = op.inputs
+        elif isinstance(op, o.LstmGradient) and op.gates.memory in moved:
+            moved[op.dinputs.memory] = moved[op.gates.memory]
+        changes = {
+            name: m._replace(memory=moved[m.memory].memory)
+            for name, m in vars(op).items()
+            if isinstance(m, Matrix) and m.memory in moved
+        }
+        yield op.replace(**changes) if changes else op
+
+
 def _by_sample(op: Op) -> bool:
     if isinstance(op, o.Standardize) and op.mode != o.Statistics.STORED:
         return False
     return any(matrix.batched for matrix, _ in op.matrices())
 
 
-def _runs(ops: Sequence[Op]) -> Iterator[list[Op]]:
+def _runs(ops: Iterable[Op]) -> Iterator[list[Op]]:
     """Runs of operations that a shard can go through alone, and the other operations singly."""
     run: list[Op] = []
     for op in ops:
@@ -146,6 +168,15 @@ def _shards_and_groups(run: list[Op], batch: int) -> tuple[int, int]:
     shards = max(1, min(shards, batch, sum(map(_cost, run)) / TASK_COST))
     count = min(batch, 2 ** (int(1.5 * shards).bit_length() - 1))  # threads share these evenly
     return count, min(count, _MOST_GROUPS if small else _MOST_GROUPS // 2)
+
+
+def _worth_cutting(run: list[Op]) -> bool:
+    """Whether a forward pass that is one shard has products large enough to share out."""
+    if any(isinstance(m.memory, Total) for m in _operands(run)) or runtime.thread_count() == 1:
+        return False
+    # With few rows a product waits for its weights, as long as four rows would take.
+    costs = (max(op.x.rows, 4) * op.weight.size for op in run if isinstance(op, o.Dense))
+    return max(costs, default=0) >= 4 * TASK_COST
 
 
 def _better_whole(op: o.DenseWeightGradient, groups: int) -> bool:
@@ -214,6 +245,25 @@ def _place_locally(jobs: list[Job]) -> None:
                 size += round_up(scratch.size // job.batch * samples, _LINE) | _LINE
             else:
                 job.local[scratch] = job.local[owner]
+
+
+def _keep_totals_local(phases: list[list[Job]]) -> None:
+    """If lanes zero, add up and use a total within one phase, each needs only its own part of it,
+    in the memory of its thread. A large gradient then never leaves the cache."""
+    phases_using = defaultdict(set)
+    for place, phase in enumerate(phases):
+        for matrix in _operands(op for job in phase for op in job.ops):
+            phases_using[matrix.memory].add(place)
+    for job in (job for phase in phases for job in phase if not _by_sample(job.ops[0])):
+        parts = defaultdict(list)
+        for matrix in _operands(job.ops):
+            if isinstance(matrix.memory, Total) and len(phases_using[matrix.memory]) == 1:
+                parts[matrix.memory].append(matrix)
+        size = 0
+        for total, matrices in parts.items():
+            start = min(matrix.offset for matrix in matrices)
+            job.local[total] = size - start
+            size += round_up(max(matrix.end for matrix in matrices) - start, _LINE)
 
 
 def _unbatched(op: Op) -> Op:

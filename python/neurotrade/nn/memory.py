@@ -71,7 +71,13 @@ class Matrix(NamedTuple):
         return self.offset + (self.rows - 1) * self.stride + self.cols
 
     def overlaps(self, other: "Matrix") -> bool:
-        return self.memory is other.memory and self.offset < other.end and other.offset < self.end
+        """False only if the two share no value."""
+        if self.memory is not other.memory or self.offset >= other.end or other.offset >= self.end:
+            return False
+        if self.stride != other.stride:
+            return True
+        gap = (other.offset - self.offset) % self.stride
+        return gap < self.cols or gap + other.cols > self.stride
 
     def columns(self, start: int, count: int) -> "Matrix":
         return self._replace(offset=self.offset + start, cols=count)
