@@ -19,7 +19,7 @@ from neurotrade.nn.ops import Op
 VALUE_COST = 16  # of an operation on one value
 TASK_COST = 200_000  # less work than this does not pay for handing it to another thread
 _WEIGHT_COST = 64  # of adding up one weight's gradient, updating it and packing it
-_LANE_WEIGHTS = 2**15  # so many stay in a core's cache with their gradient and moments
+_LANE_WEIGHTS = 2**16  # so many stay in a core's cache with their gradient
 _MOST_LANES = 64  # planning takes time with the square of it
 _LEAST_ROWS = 6  # of a product, for each thread; with fewer it is cut by columns
 

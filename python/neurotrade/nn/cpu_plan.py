@@ -235,7 +235,7 @@ def _place_locally(jobs: list[Job]) -> None:
     for job in jobs:
         for matrix in _operands(job.ops):
             users[matrix.memory].add(job if matrix.batched else None)
-    for job in jobs:
+    for job in (job for job in jobs if _by_sample(job.ops[0])):
         own = {memory for m in _operands(job.ops) if users[memory := m.memory] == {job}}
         size, samples = 0, -(-job.batch // job.shards)
         for scratch, owner in o.share_scratch(job.ops, own).items():
