@@ -43,7 +43,10 @@ def raw_account(account, now):
         -sum(p.lots for p in shorts),
         sum(p.profit for p in longs),
         sum(p.profit for p in shorts),
-        sum(p.profit - abs(p.profit) * a / 36_000 for p, a in zip(account.positions, ages, strict=True)),
+        sum(
+            p.profit - abs(p.profit) * a / 36_000
+            for p, a in zip(account.positions, ages, strict=True)
+        ),
     ]
 
 
@@ -91,7 +94,9 @@ def play(bars, broker, first, actions, lot, stop_points=None):
             *held[:2],
             *(value / old_balance for value in held[2:]),
         ]
-        observations.append([*features[bar - 1], *derived, *clock(bars.seconds[bar - 1]), *previous])
+        observations.append(
+            [*features[bar - 1], *derived, *clock(bars.seconds[bar - 1]), *previous]
+        )
         atr = float(np.float32(features[bar - 1, 6])) / simulation.broker.symbol.point
         send_orders(simulation, action, lot, stop_points or 6 * atr)
         simulation.advance()
@@ -100,7 +105,7 @@ def play(bars, broker, first, actions, lot, stop_points=None):
 
 
 def bd_file(bars, passes, kind):
-    """The bytes that the articles' experts would save for (first bar, accounts, actions, profit)."""
+    """What the articles' experts would save for each (first bar, accounts, actions, profit)."""
     features, content = np.nan_to_num(bar_features(bars)), [struct.pack("<i", len(passes))]
     for first, accounts, actions, profit in passes:
         header = ("<if", 0.99) if kind == "cwbc" else ("<id", profit)

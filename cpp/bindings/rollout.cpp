@@ -69,6 +69,10 @@ class FunctionActor : public Actor {
   size_t lanes_, size_;
 };
 
+std::tuple<double, double, double> as_tuple(const Target& target) {
+  return {target.lots, target.stops.loss, target.stops.profit};
+}
+
 void bind_market(py::module_& module) {
   py::class_<Senses>(module, "Senses")
       .def(py::init([](const std::array<size_t, 8>& periods, size_t extras) {
@@ -92,7 +96,7 @@ void bind_market(py::module_& module) {
       .def("target", [](const Sizing& self, Action action, float atr) {
         net(action);
         const Target target = self.target(action, atr);
-        return py::make_tuple(target.lots, target.stops.loss, target.stops.profit);
+        return as_tuple(target);
       });
 
   py::class_<Market>(module, "Market")
@@ -137,9 +141,12 @@ void bind_collection(py::module_& module) {
 
   using Shared = std::shared_ptr<Actor>;
   py::class_<Actor, Shared>(module, "Actor");
-  module.def("random_policies", [](const Scaler& features) -> Shared {
-    return std::make_shared<RandomPolicies>(features);
-  });
+  module.def(
+      "random_policies",
+      [](const Exact<float>& contexts, const Scaler& features) -> Shared {
+        return std::make_shared<RandomPolicies>(features, rows_of<float>(contexts));
+      },
+      py::arg().noconvert(), py::arg(), py::keep_alive<0, 1>());
   module.def(
       "random_actions",
       [](const Exact<float>& script, const Exact<std::int64_t>& spans, bool closing) -> Shared {
@@ -194,16 +201,22 @@ void bind_trader(py::module_& module) {
              for (const auto& [lots, profit, age] : positions) sum.add(lots, profit, age);
              const Target target = self.update({time, open, high, low, close, volume, extra.data()},
                                                {{balance, equity}, sum.total()});
-             return py::make_tuple(target.lots, target.stops.loss, target.stops.profit);
+             return as_tuple(target);
+           })
+      .def("warm_up",
+           [](Trader& self, const BarArrays& arrays, double balance, size_t memory, size_t cycle) {
+             const ClosedBars bars = closed_bars(arrays, self.extras());
+             const LongCall long_call;
+             return as_tuple(self.warm_up(bars, bars.size(), balance, {memory, cycle}));
            })
       .def("trade",
            [](Trader& self, Simulator& simulator, const BarArrays& arrays, size_t first,
               double idle_balance, size_t memory, size_t cycle) {
              const ClosedBars bars = closed_bars(arrays, self.extras());
-             require(first < bars.size() && cycle > 0, "There is no bar to decide on.");
+             require(first < bars.size(), "There is no bar to decide on.");
              simulator.require_bars(bars.size() - first);
              const LongCall long_call;
-             self.warm_up(bars, first, {{idle_balance, idle_balance}, {}}, {memory, cycle});
+             self.warm_up(bars, first, idle_balance, {memory, cycle});
              Target target;
              for (size_t bar = first; bar < bars.size(); ++bar) {
                check_interrupt();

@@ -62,6 +62,11 @@ class Episode {
     standing_ = {{account_.balance() / 100, account_.balance() / 100}, {}};
   }
 
+  template <class Archive>
+  void state(Archive& archive) {
+    archive(first_, steps_, account_, standing_, before_, action_);
+  }
+
  private:
   const Market* market_;
   std::size_t first_, steps_;

@@ -99,19 +99,23 @@ Target Trader::update(const ClosedBar& bar, const Standing& standing) {
   return sizing_.target(action_, scene_[atr_feature]);
 }
 
-void Trader::warm_up(const ClosedBars& bars, size_t stop, const Standing& idle, Memory memory) {
+Target Trader::warm_up(const ClosedBars& bars, size_t stop, double balance, Memory memory) {
+  require(memory.steps > 0 && memory.cycle > 0, "A network remembers at least one step.");
+  Target target;
+  bool may_skip = true;  // after one step, which shows that the indicators are ready
   for (size_t bar = 0; bar < stop; ++bar) {
     check_interrupt();
-    const bool was_ready = ready_;
-    update(bars[bar], idle);
+    target = update(bars[bar], {{balance, balance}, {}});
     const size_t left = stop - bar - 1;
-    if (was_ready || !ready_ || left <= memory.steps) continue;
+    if (!may_skip || !ready_ || left <= memory.steps) continue;
+    may_skip = false;
     const size_t skipped = (left - memory.steps) / memory.cycle * memory.cycle;
     for (const size_t last = bar + skipped; bar < last;) {
       if (bar % 65'536 == 0) check_interrupt();
       senses_.skip(bars[++bar]);
     }
   }
+  return target;
 }
 
 }  // namespace nt::rollout

@@ -72,12 +72,12 @@ class Trader {
   // `standing` is the account's at the open after the bar. The target is flat during warm-up.
   Target update(const ClosedBar& bar, const Standing& standing);
 
-  // Goes through the bars before `stop` with the account `idle`. To save time the network starts
+  // Goes through the bars before `stop` with a flat account. To save time the network starts
   // late, by whole cycles of its ring, but still sees all the steps that it can remember.
   struct Memory {
     std::size_t steps, cycle;
   };
-  void warm_up(const ClosedBars& bars, std::size_t stop, const Standing& idle, Memory memory);
+  Target warm_up(const ClosedBars& bars, std::size_t stop, double balance, Memory memory);
 
   // The network's own state is not part of this.
   template <class Archive>

@@ -36,41 +36,47 @@ void RandomActions::act(std::span<Lane> lanes) {
   }
 }
 
-void RandomPolicies::check(const Market& market, size_t, size_t) const {
-  require(features_.inputs() == market.scenes->width() && features_.size() > 0,
-          "The features do not fit the market.");
+void RandomPolicies::check(const Market& market, size_t, size_t rows) const {
+  require(features_.inputs() == market.scenes->width() && features_.size() > 0 &&
+              (contexts_.empty() || contexts_.size() == rows * style_.size()),
+          "The features do not fit the market or the passes.");
 }
 
 void RandomPolicies::begin(size_t, Lane& lane) {
   Random& random = lane.random;
   const auto count = static_cast<std::uint32_t>(features_.size());
-  const std::uint32_t used = std::min(1 + random.below(most_features), count);
+  used_ = std::min(1 + random.below(most_features), count);
   std::vector<size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::array<double, most_features> direction{};
   double squares = 0;
-  for (std::uint32_t i = 0; i < used; ++i) {
+  for (std::uint32_t i = 0; i < used_; ++i) {
     std::swap(order[i], order[i + random.below(count - i)]);
     chosen_[i] = order[i];
     direction[i] = random.normal();
     squares += direction[i] * direction[i];
   }
   const double gain = 0.3 * std::pow(10, random.uniform());
-  for (size_t i = 0; i < most_features; ++i) {
-    weights_[i] = static_cast<float>(gain * direction[i] / std::sqrt(squares));
+  std::ranges::fill(style_, 0.f);
+  for (size_t i = 0; i < used_; ++i) {
+    style_[chosen_[i]] = static_cast<float>(gain * direction[i] / std::sqrt(squares));
   }
-  bias_ = static_cast<float>(gain * 0.3 * random.normal());
-  take_profit_ = static_cast<float>(0.2 + 0.7 * random.uniform());
-  stop_loss_ = static_cast<float>(0.2 + 0.7 * random.uniform());
+  style_[count] = static_cast<float>(gain * 0.3 * random.normal());
+  for (const size_t stop : {count + 1, count + 2}) {
+    style_[stop] = static_cast<float>(0.2 + 0.7 * random.uniform());
+  }
 }
 
 void RandomPolicies::act(std::span<Lane> lanes) {
   Lane& lane = lanes[0];
-  features_.apply(lane.episode->scene(), scaled_.data());
-  float sum = bias_;
-  for (size_t i = 0; i < most_features; ++i) sum += weights_[i] * scaled_[chosen_[i]];
+  const float* const rest = style_.data() + features_.size();  // bias, take profit, stop loss
+  float sum = rest[0];
+  for (size_t i = 0; i < used_; ++i) {
+    sum += style_[chosen_[i]] * features_.value(lane.episode->scene(), chosen_[i]);
+  }
   const float buy = 1 / (1 + std::exp(-sum));
-  lane.action = {buy, take_profit_, stop_loss_, 1 - buy, take_profit_, stop_loss_};
+  lane.action = {buy, rest[1], rest[2], 1 - buy, rest[1], rest[2]};
+  if (!contexts_.empty()) std::ranges::copy(style_, contexts_.data() + lane.row * style_.size());
 }
 
 }  // namespace nt::rollout

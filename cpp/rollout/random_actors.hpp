@@ -33,9 +33,10 @@ class RandomActions : public Actor {
 // for one to three standardized features x and a unit vector w, with fixed stops.
 class RandomPolicies : public Actor {
  public:
-  // `features` picks the candidates for x from a scene.
-  explicit RandomPolicies(Scaler features)
-      : features_(std::move(features)), scaled_(features_.size()) {}
+  // `features` picks the candidates for x from a scene. Unless `contexts` is empty, it gets the
+  // style of each step: [gain * w | gain * bias | take profit | stop loss].
+  RandomPolicies(Scaler features, std::span<float> contexts)
+      : features_(std::move(features)), contexts_(contexts), style_(features_.size() + 3) {}
 
   void check(const Market& market, std::size_t passes, std::size_t rows) const override;
   void begin(std::size_t index, Lane& lane) override;
@@ -45,10 +46,10 @@ class RandomPolicies : public Actor {
   static constexpr std::size_t most_features = 3;
 
   Scaler features_;
-  AlignedVector<float> scaled_;
+  std::span<float> contexts_;
+  AlignedVector<float> style_;
   std::array<std::size_t, most_features> chosen_{};
-  std::array<float, most_features> weights_{};
-  float bias_ = 0, take_profit_ = 0, stop_loss_ = 0;
+  std::size_t used_ = 0;
 };
 
 }  // namespace nt::rollout

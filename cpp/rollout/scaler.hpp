@@ -28,11 +28,12 @@ class Scaler {
   std::size_t inputs() const { return inputs_; }
   std::size_t size() const { return columns_.size(); }
 
+  float value(const float* observation, std::size_t i) const {
+    return std::min(limit, std::max(-limit, (observation[columns_[i]] - mean_[i]) * scale_[i]));
+  }
+
   void apply(const float* observation, float* scaled) const {
-    for (std::size_t i = 0; i < size(); ++i) {
-      const float value = (observation[columns_[i]] - mean_[i]) * scale_[i];
-      scaled[i] = std::min(limit, std::max(-limit, value));
-    }
+    for (std::size_t i = 0; i < size(); ++i) scaled[i] = value(observation, i);
   }
 
  private:

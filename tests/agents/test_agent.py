@@ -3,11 +3,11 @@ import pickle
 import warnings
 
 import numpy as np
-import processes
 import pytest
-from agent_reference import EVERYTHING, SMALL
 
 import neurotrade as nt
+import processes
+from agent_reference import EVERYTHING, SMALL
 from neurotrade.offline.learner import Learner
 from neurotrade.trading.strategy import run_stream
 
@@ -71,7 +71,9 @@ def test_a_lane_forgets_its_last_pass(agent, bars):
     nt.set_threads(1)
     many = nt.collect(agent, bars, passes=100, length=30)
     nt.set_threads(7)
-    np.testing.assert_array_equal(nt.collect(agent, bars, passes=100, length=30).actions, many.actions)
+    np.testing.assert_array_equal(
+        nt.collect(agent, bars, passes=100, length=30).actions, many.actions
+    )
 
 
 def test_noise_is_uniform_and_small(agents, bars):
@@ -103,7 +105,11 @@ def test_a_walk_forward_equals_its_folds_streams(bars):
 def test_files_and_copies_trade_alike(agent, bars, tmp_path):
     agent.save(tmp_path / "agent")
     expected = nt.backtest(agent, bars).deals
-    for twin in (nt.load(tmp_path / "agent"), pickle.loads(pickle.dumps(agent)), copy.deepcopy(agent)):
+    for twin in (
+        nt.load(tmp_path / "agent"),
+        pickle.loads(pickle.dumps(agent)),
+        copy.deepcopy(agent),
+    ):
         assert nt.backtest(twin, bars).deals.equals(expected)
         for name in ("settings", "training", "rules", "history"):
             assert getattr(twin, name) == getattr(agent, name)
@@ -124,24 +130,34 @@ def test_streaming_imports_nothing_heavy(agents, tmp_path):
 def test_a_seed_gives_the_same_weights_at_any_thread_count(agents, bars):
     for threads in (1, 3):
         nt.set_threads(threads)
-        np.testing.assert_array_equal(weights(nt.CWBC(**BUSY).fit(bars[:500])), weights(agents["default"]))
-    assert not np.array_equal(weights(nt.CWBC(**BUSY, seed=1).fit(bars[:500])), weights(agents["default"]))
+        np.testing.assert_array_equal(
+            weights(nt.CWBC(**BUSY).fit(bars[:500])), weights(agents["default"])
+        )
+    assert not np.array_equal(
+        weights(nt.CWBC(**BUSY, seed=1).fit(bars[:500])), weights(agents["default"])
+    )
 
 
 def test_the_validation_bars_only_choose_the_round(bars):
     other = nt.synthetic.random_walk(500, seed=9)
     late = np.arange(500) >= 400
     changed = bars[:500].assign(
-        **{n: np.where(late, getattr(other, n), getattr(bars, n)[:500]) for n in ("open", "high", "low", "close")}
+        **{
+            n: np.where(late, getattr(other, n), getattr(bars, n)[:500])
+            for n in ("open", "high", "low", "close")
+        }
     )
     ours, theirs = (nt.CWBC(**BUSY | {"rounds": 4}).fit(given) for given in (bars[:500], changed))
     assert [row["loss"] for row in ours.history] == [row["loss"] for row in theirs.history]
     assert [row["trajectories"] for row in ours.history] == [60, 64, 68, 72]
     for agent, given in ((ours, bars[:500]), (theirs, changed)):
         (chosen,) = (row for row in agent.history if row["chosen"])
-        assert chosen["validation_sharpe"] == agent.training_curves()["validation_sharpe"].max()
+        assert chosen["validation_merit"] == agent.training_curves()["validation_merit"].max()
         result = nt.backtest(agent, given, start=400)
-        assert (result.stats["net_profit"], result.sample) == (chosen["validation_profit"], "in-sample")
+        assert (result.stats["net_profit"], result.sample) == (
+            chosen["validation_profit"],
+            "in-sample",
+        )
 
 
 def test_ctrl_c_keeps_the_best_round_and_a_checkpoint_resumes(agents, bars, tmp_path, monkeypatch):

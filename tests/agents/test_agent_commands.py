@@ -1,7 +1,7 @@
 import pytest
-from agent_reference import bd_file, play
 
 import neurotrade as nt
+from agent_reference import bd_file, play
 
 
 @pytest.fixture
@@ -17,11 +17,15 @@ def words(line):
 
 def test_collect_train_test_and_collect_again(run, bars):
     period = "BARS --end 2022-01"
-    first = run.json(*words(f"collect {period} --agent actions --passes 30 --length 40 --lot 2 --out a"))
+    first = run.json(
+        *words(f"collect {period} --agent actions --passes 30 --length 40 --lot 2 --out a")
+    )
     expected = nt.collect("actions", bars[:"2022-01"], passes=30, length=40, lot=2)
     assert first == nt.Trajectories.load("a").summary() == expected.summary()
 
-    training = f"train cwbc {period} --trajectories a --updates 20 --rounds 2 --checkpoint c --out m.st"
+    training = (
+        f"train cwbc {period} --trajectories a --updates 20 --rounds 2 --checkpoint c --out m.st"
+    )
     assert run.json(*words(training))["sample"] == "in-sample"
     assert len(nt.load("m.st").history) == 2
     assert run.json(*words("test m.st BARS"))["sample"] == "out-of-sample"

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import neurotrade as nt
+from neurotrade.strategies.agents.environment import Environment
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +76,22 @@ def test_min_profit_capacity_and_into(bars):
     assert not nt.collect("explore", bars, passes=5, min_profit=1e9).summary()["trajectories"]
 
 
+def test_an_untrained_agent_collects_what_it_would_first_learn_from(bars):
+    ours = nt.collect(nt.CWBC(lot=2), bars, passes=3, length=9)
+    assert ours.summary() == nt.collect("actions", bars, passes=3, length=9, lot=2).summary()
+
+
+def test_a_random_policys_style_can_be_its_context(bars):
+    history = nt.collect(None, bars, passes=1).history
+    environment = Environment(history, nt.Broker().for_bars(bars))
+    for one in environment.random_policies(environment.stretches(5, None, 0), 0, contexts=True):
+        seen = one.observations[:, :9].astype(float)
+        x, style = (seen - seen.mean(axis=0)) / seen.std(axis=0), one.contexts[-1]
+        net = np.tanh((x @ style[:9] + style[9]) / 2)
+        np.testing.assert_allclose(one.actions[:, 0] - one.actions[:, 3], net, atol=3e-3)
+        np.testing.assert_array_equal(one.contexts[:, 10:], one.actions[:, 1:3])
+
+
 def test_a_function_sees_what_the_trajectories_hold(bars):
     seen = []
 
@@ -114,7 +131,7 @@ def test_ctrl_c_stops_native_collection():
     [
         ("action", {}, "Did you mean 'actions'"),
         (nt.MLPAdvisor(), {}, "agent must be"),
-        (nt.CWBC(), {}, "not trained yet"),
+        (nt.CWBC(), {"lot": 1}, "its own settings"),
         (None, {"passes": 0}, "passes must be"),
         (None, {"passes": 10**6}, "limit is 4 GiB"),
         (None, {"lot": 0.001}, "below EURUSD's smallest"),

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from agent_reference import play
 from hypothesis import given
 from hypothesis import strategies as st
 
 import neurotrade as nt
+from agent_reference import play
 
 pytestmark = pytest.mark.filterwarnings("ignore:No trades")
 
@@ -35,7 +35,12 @@ def test_the_worked_example_of_an_action():
     simulation.open(-0.5)
     simulation.step(one.stream().update(time=bars.time[14]))
     (held,) = simulation.account.positions
-    assert (held.lots, held.price, held.take_profit, held.stop_loss) == (0.3, 1.1001, 1.1031, 1.0981)
+    assert (held.lots, held.price, held.take_profit, held.stop_loss) == (
+        0.3,
+        1.1001,
+        1.1031,
+        1.0981,
+    )
 
 
 def test_the_worked_example_of_the_time():

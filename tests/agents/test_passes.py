@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from agent_reference import SMALL, bd_file, play
 from hypothesis import given
 from hypothesis import strategies as st
 
 import neurotrade as nt
+from agent_reference import SMALL, bd_file, play
 from neurotrade.runtime import files
 
 
@@ -50,7 +50,9 @@ def test_saving_pickling_and_copying(bars, tmp_path):
 
 
 def test_merging_keeps_the_bars_once(eurusd, bars, passes):
-    later = nt.collect("actions", eurusd[1300:1900], passes=5, length=50, lot=passes.rules.sizing.lot)
+    later = nt.collect(
+        "actions", eurusd[1300:1900], passes=5, length=50, lot=passes.rules.sizing.lot
+    )
     merged = passes.merge(later, passes)
     assert (len(merged), len(merged.bars)) == (29, 900)
     assert_same(merged[:12], passes)
@@ -126,7 +128,9 @@ def test_importing_a_bd_file(tmp_path, kind, header, step, timeframe):
     imported = nt.Trajectories.read_bd(path, bars)
     assert str(imported.rules.sizing) == "up to 1 lots with stops of up to 1,000 points"
     assert imported.contexts.shape[1] == (32 if kind == "oppo" else 0)
-    for one, (first, accounts, _, profit), seen in zip(imported, written, observations, strict=True):
+    for one, (first, accounts, _, profit), seen in zip(
+        imported, written, observations, strict=True
+    ):
         assert one.start == bars.time[first]
         np.testing.assert_allclose(one.observations, seen, rtol=1e-5, atol=1e-9)
         changes = np.diff(accounts[:, 1]) / accounts[:-1, 1]

@@ -32,7 +32,9 @@ def test_the_worked_example_of_the_papers_weighting():
 
 
 def test_the_worked_examples_of_the_articles_weighting():
-    np.testing.assert_allclose(weighting.scaled(RETURNS), [0, 0, 0, 0.0003, 0.1182, 0.8816], atol=5e-5)
+    np.testing.assert_allclose(
+        weighting.scaled(RETURNS), [0, 0, 0, 0.0003, 0.1182, 0.8816], atol=5e-5
+    )
     chances = weighting.scaled(np.array([10.0, 50, 100, 200]))
     np.testing.assert_allclose(chances, [0.0005, 0.00503, 0.03141, 0.96305], atol=5e-6)
 
@@ -100,7 +102,9 @@ def test_acting_equals_the_pass_over_the_whole_history(noise, settings):
     seen = episode.observations
     if settings:
         seen = np.hstack([seen, np.vstack([[0, 0], actions[:-1]])])
-    wanted = (3 - np.cumsum(earned)[:, None] - learner.learned["mean"]) / learner.learned["deviation"]
+    wanted = (3 - np.cumsum(earned)[:, None] - learner.learned["mean"]) / learner.learned[
+        "deviation"
+    ]
     x = np.hstack([(seen - learner.scaling.mean) * learner.scaling.scale, wanted])
     shares = learner.policy.actor.predict(x[None])[0]
     np.testing.assert_allclose(actions, noise.low + shares * (noise.high - noise.low), atol=1e-5)
@@ -111,7 +115,9 @@ def test_the_forecast_is_the_expected_return():
     cues = rng.choice([-1.0, 1.0], (100, 14, 1))
     rewards = 5 + 2 * cues + rng.normal(0, 1, cues.shape)
     trajectories = Trajectories.from_arrays(cues, rng.random(cues.shape), rewards)
-    learner = CWBC(**TINY | {"updates": 200}, horizon=1, target="forecast", span=14).fit(trajectories)
+    learner = CWBC(**TINY | {"updates": 200}, horizon=1, target="forecast", span=14).fit(
+        trajectories
+    )
     step = learner.policy.stepper(contexts=True)
     forecasts = [step([[[cue, 0]]])[0, 0, 1] for cue in cues[0, :, 0]]
     expected = learner.learned["mean"] + learner.learned["deviation"] * forecasts
@@ -121,7 +127,11 @@ def test_the_forecast_is_the_expected_return():
 def test_training_goes_on_alike_after_saving_pickling_and_copying(noise, tmp_path):
     learner = CWBC(**TINY, dropout=0.1).fit(noise)
     learner.save(tmp_path / "policy")
-    twins = CWBC.load(tmp_path / "policy"), pickle.loads(pickle.dumps(learner)), copy.deepcopy(learner)
+    twins = (
+        CWBC.load(tmp_path / "policy"),
+        pickle.loads(pickle.dumps(learner)),
+        copy.deepcopy(learner),
+    )
     before = learner.act([1, 2, 3])
     for one in (learner, *twins):
         one.train(noise, 5)

@@ -12,7 +12,15 @@ from neurotrade.offline.cwbc import Teacher
 COMMON = {"overshoot": 0.5, "learning_rate": 3e-3, "weight_decay": 0, "anneal": False}
 SETTINGS = {
     "A": {"blocks": 0, "head": (32, 32), "updates": 2000, "batch_size": 64},
-    "B": {"width": 16, "heads": 2, "window": 4, "span": 10, "head": (), "updates": 1500, "batch_size": 32},
+    "B": {
+        "width": 16,
+        "heads": 2,
+        "window": 4,
+        "span": 10,
+        "head": (),
+        "updates": 1500,
+        "batch_size": 32,
+    },
 }
 PLAIN = {"weighting": False, "conservative": 0}
 DEVICES = ["cpu", pytest.param("opencl", marks=pytest.mark.slow)]

@@ -20,7 +20,9 @@ def test_episodes_and_flat_steps_give_the_same():
     ends = np.isin(np.arange(9), [1, 5])  # the last episode is cut short
     flat = Trajectories.from_arrays(observations, actions, rewards, ends)
     with_final = [np.concatenate([part, part[:1]]) for part in np.split(observations, [2, 6])]
-    listed = Trajectories.from_arrays(with_final, np.split(actions, [2, 6]), np.split(rewards, [2, 6]))
+    listed = Trajectories.from_arrays(
+        with_final, np.split(actions, [2, 6]), np.split(rewards, [2, 6])
+    )
     for made in (flat, listed):
         assert ([*made.lengths], made.observation_size) == ([2, 4, 3], 4)
         np.testing.assert_allclose(made[1].observations, observations[2:6].reshape(4, 4), 1e-6)
@@ -80,7 +82,10 @@ ONES = np.ones((4, 2))
         ({"observations": [ONES], "actions": [ONES, ONES]}, "1 episodes"),
         ({"observations": [ONES], "actions": [ONES], "rewards": [[1, 2]]}, "2 rewards"),
         ({"observations": [ONES, ONES[:, :1]], "actions": [ONES, ONES]}, "the same number"),
-        ({"observations": [ONES, ONES * np.nan], "actions": [ONES] * 2}, r"observations\[1\].*row 0"),
+        (
+            {"observations": [ONES, ONES * np.nan], "actions": [ONES] * 2},
+            r"observations\[1\].*row 0",
+        ),
         ({"observations": [ONES], "actions": [ONES], "high": 0.5}, "outside its bounds"),
         ({"observations": [ONES], "actions": [ONES], "low": [0, 0, 0]}, "low must be"),
         ({"observations": ONES, "actions": ONES, "ends": [3]}, "True or False"),

@@ -1,5 +1,6 @@
 """`Agent`: a strategy that trades with a sequence policy. CWBC and OPPO differ in how it learns."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -24,7 +25,8 @@ from neurotrade.strategies.agents.rules import (
 )
 from neurotrade.strategies.agents.stream import AgentStream
 from neurotrade.strategies.model import Model
-from neurotrade.trading.broker import Broker
+from neurotrade.trading.broker import Broker, as_broker
+from neurotrade.trading.result import Result
 from neurotrade.trading.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ _SAME_DEPOSIT = 2  # a factor
 
 
 class Agent(EnvironmentSettings, LearnerSettings, Model):
-    """A subclass supplies `learner`. It may override `first_passes`, `prepared` and `play`.
+    """A subclass supplies `learner`, and may override the methods from there to `play`.
 
     preset: article, for the article's sizes and settings.
     observe: what the policy sees, of bar, account, calendar (year and month), clock (week and
@@ -51,6 +53,7 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
     validation: the last share of the bars, which is not trained on but chooses the best round.
     """
 
+    collectors: ClassVar[tuple[str, ...]] = COLLECTORS  # that `first_passes` knows
     noisy_share: ClassVar[float] = 1.0  # of the steps that get exploration noise
 
     preset: str | None = None
@@ -73,7 +76,7 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
         self.observe = tuple(name for name in COLUMNS if name in chosen)
         if not (self.observe or self.features):
             raise InputError('observe leaves the agent nothing to see. Add "bar", or features.')
-        self.collector = checks.choice("collector", self.collector, COLLECTORS)
+        self.collector = checks.choice("collector", self.collector, self.collectors)
         self.passes = checks.whole_number("passes", self.passes, 1, MAX_PASSES)
         self.rounds = checks.whole_number("rounds", self.rounds, 1)
         self.round_passes = checks.whole_number("round_passes", self.round_passes, 0, MAX_PASSES)
@@ -86,6 +89,10 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
         self.validation = checks.number("validation", self.validation, 0, 0.9)
         self.history: list[Figures] = []  # of each round
         self._learned: tuple[Policy, Rules] | None = None
+
+    @property
+    def trained(self) -> bool:
+        return self._learned is not None
 
     @property
     def policy(self) -> Policy:
@@ -115,6 +122,7 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
         from neurotrade.strategies.agents.cycle import Cycle
 
         Cycle(self, bars, broker, trajectories, checkpoint).run(progress)
+        self.review(bars, as_broker(broker))
         return self
 
     def learner(self) -> Learner:
@@ -124,6 +132,14 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
     def prepared(self, trajectories: Trajectories) -> Trajectories:
         """The trajectories as the learner should see them."""
         return trajectories
+
+    def merit(self, result: Result) -> float | None:
+        """What the rounds are ranked by, given their result on the validation bars."""
+        sharpe = result.stats["sharpe_ratio"]
+        return sharpe if math.isfinite(sharpe) else None
+
+    def review(self, bars: Bars, broker: Broker) -> None:
+        """Warn of whatever is amiss once it is trained on these bars."""
 
     def first_passes(self, environment: Environment, seed: int) -> Trajectories:
         """What the first round learns from."""
@@ -155,12 +171,11 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
 
     def adopt(self, policy: Policy, rules: Rules, history: "Iterable[Figures]" = ()) -> Self:
         """Trade with this policy from now on."""
-        AgentStream(None, policy, rules)  # refuses a policy that does not fit the rules
         self._learned, self.history = (policy, rules), [dict(row) for row in history]
         return self
 
     def stream(self) -> AgentStream:
-        return AgentStream(self.training, *self._fitted())
+        return AgentStream(self)
 
     def run(self, simulation: Simulation, stop: int) -> None:
         self.rules_for(simulation.bars, simulation.broker)
@@ -225,3 +240,4 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
             parts.unpack(files.Stored(self.kind, learned, arrays))["policy"]
         )
         self.adopt(policy, Rules.from_json(learned["rules"]), learned["history"])
+        self.stream()  # refuses a policy that does not fit the rules

@@ -45,10 +45,10 @@ def collect(
     """Trade `passes` accounts over `bars`, and return what each saw, did and earned.
 
     `agent` is "policies" or None (a random rule for each pass), "actions" (random actions),
-    "explore" (Go-Explore), a trained agent, or a function from a batch of observations to actions.
-    `into` is a buffer to go on from; it stays as it is. `settings` are the environment's, which a
-    trained agent or a buffer brings with it. On Ctrl-C the exception's `result` has the finished
-    passes.
+    "explore" (Go-Explore), a function from a batch of observations to actions, or a CWBC or OPPO,
+    which uses its `collector` until it is trained. `into` is a buffer to go on from; it stays as
+    it is. `settings` are the environment's, which an agent or a buffer brings with it. On Ctrl-C
+    the exception's `result` has the finished passes.
 
     passes: how many to run.
     seed: of the starts and the actions.
@@ -66,10 +66,10 @@ def collect(
         agent = checks.choice("collector", agent or "policies", COLLECTORS)
     elif not isinstance(agent, Agent) and (isinstance(agent, type) or not callable(agent)):
         raise InputError(
-            f"agent must be one of {', '.join(COLLECTORS)}, a trained CWBC or OPPO, or a function "
+            f"agent must be one of {', '.join(COLLECTORS)}, a CWBC or an OPPO, or a function "
             f"from observations to actions, not {agent!r:.60}."
         )
-    if noise is not None and not isinstance(agent, Agent):
+    if noise is not None and not (isinstance(agent, Agent) and agent.trained):
         raise InputError("noise is for a trained agent. Leave it out.")
 
     history = History(bars, rules := _rules(agent, into, bars, broker, settings))
@@ -92,6 +92,8 @@ def collect(
         try:
             if isinstance(agent, str):
                 found = environment.random(agent, passes, length, seed)
+            elif isinstance(agent, Agent) and not agent.trained:
+                found = agent.replace(passes=passes, length=length).first_passes(environment, seed)
             elif isinstance(agent, Agent):
                 found = agent.play(environment, passes, length, seed, noise)
             else:
@@ -106,13 +108,13 @@ def _rules(
     agent: Any, into: Trajectories | None, bars: Bars, broker: Broker, settings: Mapping[str, Any]
 ) -> Rules:
     if isinstance(agent, Agent):
-        rules = agent.rules_for(bars, broker)
+        rules = agent.rules_for(bars, broker) if agent.trained else agent.settle(bars, broker)
     elif into is not None:
         rules = into.rules.moved_to(bars, broker)
     else:
         return CollectionSettings(**settings).settle(bars, broker)
     if settings:
         raise InputError(
-            f"A trained agent or a buffer brings its own settings. Leave out {', '.join(settings)}."
+            f"An agent or a buffer brings its own settings. Leave out {', '.join(settings)}."
         )
     return rules

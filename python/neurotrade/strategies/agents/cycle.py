@@ -111,12 +111,9 @@ class Cycle:
         if self._split == len(self._bars):
             return {}
         with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
-            stats = backtest(self._trading(policy), self._bars, self._broker, self._split).stats
-        sharpe = stats["sharpe_ratio"]
-        return {
-            "validation_profit": stats["net_profit"],
-            "validation_sharpe": sharpe if math.isfinite(sharpe) else None,
-        }
+            result = backtest(self._trading(policy), self._bars, self._broker, self._split)
+        merit = self._agent.merit(result) if len(result.ledger.deals) else None
+        return {"validation_profit": result.stats["net_profit"], "validation_merit": merit}
 
     def _trading(self, policy: Policy) -> Agent:
         agent = self._agent.replace().adopt(policy, self._rules, self._history)
@@ -195,8 +192,8 @@ class Cycle:
 
 def _rank(row: Figures) -> float:
     """A round that never trades comes last."""
-    sharpe = row.get("validation_sharpe")
-    return -math.inf if sharpe is None else sharpe
+    merit = row.get("validation_merit")
+    return -math.inf if merit is None else merit
 
 
 def _name_of(setting: Any) -> str:

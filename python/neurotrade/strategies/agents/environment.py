@@ -67,14 +67,23 @@ class Environment:
         actors = [core.random_actions(script, spans, closing) for _ in range(get_threads())]
         return self._run(self._blank(stretches), actors, seed)
 
-    def random_policies(self, stretches: Stretches, seed: int) -> Trajectories:
-        """Each pass follows a random rule of its own, on one to three of the bar's features."""
+    def random_policies(
+        self, stretches: Stretches, seed: int, contexts: bool = False
+    ) -> Trajectories:
+        """Each pass follows a random rule of its own, on one to three of the bar's features.
+
+        With `contexts` the rule is recorded: [a weight for each feature that varies | bias | take
+        profit | stop loss].
+        """
         table = self.history.table[self.history.first_bar - 1 :]
         columns = np.r_[COLUMNS["bar"], _SCENE_EXTRAS : table.shape[1]]
         varying = columns[Scaling.of(table, columns).scale > 0]
-        scaler = Scaling.of(table, varying if len(varying) else columns).scaler
-        actors = [core.random_policies(scaler) for _ in range(get_threads())]
-        return self._run(self._blank(stretches), actors, seed)
+        scaling = Scaling.of(table, varying if len(varying) else columns)
+        blank = self._blank(stretches, (len(scaling.columns) + 3) * contexts)
+        actors = [
+            core.random_policies(blank.contexts, scaling.scaler) for _ in range(get_threads())
+        ]
+        return self._run(blank, actors, seed)
 
     def explore(
         self,

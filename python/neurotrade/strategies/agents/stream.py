@@ -2,25 +2,28 @@
 
 import math
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neurotrade._core import rollout as core
 from neurotrade.market import times
 from neurotrade.market.validation import LARGEST_VALUE
-from neurotrade.offline.policy import Policy
 from neurotrade.runtime.errors import InputError
-from neurotrade.strategies.agents.rules import COLUMNS, VOLUME, Rules
+from neurotrade.strategies.agents.rules import COLUMNS, VOLUME
 from neurotrade.strategies.stream import ModelStream
 from neurotrade.trading.account import Account
 from neurotrade.trading.simulation import Simulation
-from neurotrade.trading.strategy import Decision, Training
+from neurotrade.trading.strategy import Decision
+
+if TYPE_CHECKING:
+    from neurotrade.strategies.agents.agent import Agent
 
 _NO_ACCOUNT: tuple[float, float, tuple[Any, ...]] = (1.0, 1.0, ())
 
 
 class AgentStream(ModelStream):
-    def __init__(self, training: Training | None, policy: Policy, rules: Rules) -> None:
-        super().__init__(training, rules.features)
+    def __init__(self, agent: "Agent") -> None:
+        policy, rules = agent.policy, agent.rules
+        super().__init__(agent.training, rules.features)
         self._policy, self._rules, self._network = policy, rules, policy.stepper()
         self._needs_volume = policy.scaling.sees([VOLUME])
         self._needs_account = policy.scaling.sees(COLUMNS["account"])
