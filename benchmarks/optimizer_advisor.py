@@ -110,14 +110,15 @@ def show(fitness: np.ndarray, later: np.ndarray) -> None:
     goal = medians[cla, ..., -1]
     reached = medians >= goal[..., None]
     needed = np.where(reached[..., -1], (reached.argmax(axis=-1) + 1) * POPULATION, np.inf)
+    shares = (medians[..., -1] / medians[..., -1].max(axis=0)).mean(axis=2)
 
-    print("Median final fitness over CLA's; cases that reach CLA's in half the evaluations:\n")
+    print("Median fitness as a share of the best method's; cases that reach CLA's in half:\n")
     print_table(
         ["method", *NETWORKS, "in half", "out of sample, mean", "runs with a profit"],
         (
             [
                 method,
-                *(f"{ratio:.2f}" for ratio in (medians[m, ..., -1] / goal).mean(axis=1)),
+                *(f"{share:.0%}" for share in shares[m]),
                 f"{(needed[m] <= EVALUATIONS / 2).sum()} of {goal.size}",
                 f"{later[m].mean():+.0f}",
                 f"{(later[m] > 0).mean():.0%}",
