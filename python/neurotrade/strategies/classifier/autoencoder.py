@@ -18,8 +18,8 @@ from neurotrade.strategies.classifier.learner import SHARED_SETTINGS, Learner, S
 _OWN = {"units": "relative", "decoder": (64,), "learning_rate": 3e-3, "weight_decay": 0.0}
 _ARTICLE = {"units": "raw", "decoder": (40, 80, 160), "learning_rate": 3e-4, "weight_decay": 0.0}
 _PRESETS = {
-    (None, "dense"): _OWN | {"window": 4, "encoder": (64,), "latent": 16},
-    (None, "lstm"): _OWN | {"window": 4, "encoder": (64,), "latent": 16},
+    (None, "dense"): _OWN | {"window": 2, "encoder": (64,), "latent": 24},
+    (None, "lstm"): _OWN | {"window": 2, "encoder": (64,), "latent": 24},
     ("article", "dense"): _ARTICLE | {"window": 40, "encoder": (40, 20, 10), "latent": 2},
     ("article", "lstm"): _ARTICLE | {"window": 40, "encoder": (500, 250), "latent": 25},
 }

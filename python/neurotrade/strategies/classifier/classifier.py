@@ -45,8 +45,8 @@ _PRESETS = {
     None: {
         "window": 2,
         "units": "relative",
-        "layers": "Dense(64, lrelu), Dropout(0.3)",
-        "learning_rate": 2e-3,
+        "layers": "Dense(64, lrelu), Dropout(0.1)",
+        "learning_rate": 1e-3,
         "weight_decay": 0.1,
     },
     "article": {

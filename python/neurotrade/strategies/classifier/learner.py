@@ -90,7 +90,7 @@ class Learner(Model):
     features: Iterable[str] = ()
     epochs: int = 100
     patience: int = 10
-    validation: float = 0.15
+    validation: float = 0.1
     batch_size: int = 128
     learning_rate: float | None = None
     weight_decay: float | None = None
@@ -317,6 +317,10 @@ class Learner(Model):
                 f"{self._optimizer.learning_rate:g}): {', '.join(errors)}."
             )
         return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.settings.items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
 
     def save(self, path: files.PathLike) -> None:
         """Write settings, weights and training period. A failed save leaves an older file whole."""
