@@ -294,7 +294,7 @@ class Classifier(Learner):
         which brings its cut and its new layers with it.
         """
         if self._donor:
-            files.write(path, self._stored())
+            files.write(path, self.to_stored())
         else:
             super().save(path)
 
@@ -304,7 +304,7 @@ class Classifier(Learner):
     def _checksum(self, rows: Floats) -> int:
         checksum = super()._checksum(rows)
         if self._donor:
-            donor = self._donor._stored()
+            donor = self._donor.to_stored()
             checksum = zlib.crc32(json.dumps([self.keep, donor.settings]).encode(), checksum)
             for _, values in sorted(donor.arrays.items()):
                 checksum = zlib.crc32(values.tobytes(), checksum)
@@ -315,7 +315,7 @@ class Classifier(Learner):
         learned = {**learned, "smallest_lot": self._smallest_lot}
         arrays = {**arrays, "shares": self.shares}
         if self._donor:  # whole, so that a loaded model can be trained again
-            donor = self._donor._stored()
+            donor = self._donor.to_stored()
             learned["donor"] = {"kind": donor.kind, "keep": self.keep, **donor.settings}
             arrays |= nested("donor", donor.arrays)
         return learned, arrays

@@ -243,7 +243,7 @@ class Learner(Model):
             if self.best_epoch == len(self.history):
                 network.set_weights(dict(zip(names, learning.weights.values(), strict=True)))
             if disk:
-                disk.write(self._stored(), learning, self.history)
+                disk.write(self.to_stored(), learning, self.history)
             if finished():
                 raise _Finished
 
@@ -326,7 +326,7 @@ class Learner(Model):
         """Write settings, weights and training period. A failed save leaves an older file whole."""
         if not self.fitted:
             raise self._not_fitted()
-        files.write(path, self._stored())
+        files.write(path, self.to_stored())
 
     def _plain_settings(self) -> dict[str, Any]:
         return self.settings
@@ -334,7 +334,7 @@ class Learner(Model):
     def _checksum(self, rows: Floats) -> int:
         return zlib.crc32(rows.data)
 
-    def _stored(self) -> files.Stored:
+    def to_stored(self) -> files.Stored:
         learned, arrays = self._store()
         training = self.training and dataclasses.asdict(self.training)
         content = {"settings": self._plain_settings(), "training": training, "learned": learned}
