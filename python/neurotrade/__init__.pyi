@@ -24,6 +24,7 @@ from .strategies.advisor.advisor import MLPAdvisor as MLPAdvisor
 from .strategies.advisor.network import MLP as MLP
 from .strategies.agents.collecting import collect as collect
 from .strategies.agents.cwbc import CWBC as CWBC
+from .strategies.agents.oppo import OPPO as OPPO
 from .strategies.agents.passes import Trajectories as Trajectories
 from .strategies.classifier.autoencoder import Autoencoder as Autoencoder
 from .strategies.classifier.classifier import Classifier as Classifier

@@ -8,3 +8,5 @@ MAX_OPENCL_ITEMS = 2 * 10**9  # kernels number floats and work-items with 32-bit
 MAX_OPENCL_HEAD_SIZE = 1024  # a work-item keeps four vectors of a head in private memory
 MAX_PASSES = 10_000_000
 MAX_TRIALS = 100_000  # in one sweep
+MAX_PAIRS = 1_000_000  # in a list of preferences
+MAX_PAIR_FILE_BYTES = 2**26

@@ -16,6 +16,7 @@ KINDS = {
     "classifier": "neurotrade.strategies.classifier.classifier.Classifier",
     "autoencoder": "neurotrade.strategies.classifier.autoencoder.Autoencoder",
     "cwbc": "neurotrade.strategies.agents.cwbc.CWBC",
+    "oppo": "neurotrade.strategies.agents.oppo.OPPO",
 }
 
 

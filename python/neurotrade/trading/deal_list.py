@@ -32,9 +32,9 @@ def statistics(deals: Any, deposit: float = 10_000) -> dict[str, float]:
     the equity between deals are NaN.
     """
     deposit = checks.number("deposit", deposit, 0.01)
-    table = _table(deals)
+    table = deal_table(deals)
     closing = (table["direction"] != "in").to_numpy(bool)
-    cents = sum(np.rint(_numbers(table, name) * 100) for name in _MONEY if name in table)
+    cents = sum(np.rint(numbers(table, name) * 100) for name in _MONEY if name in table)
     kinds = [recognize(str(name)) for name in table["symbol"].unique()]
     return figures.compute(
         figures.Deals(
@@ -49,7 +49,7 @@ def statistics(deals: Any, deposit: float = 10_000) -> dict[str, float]:
     )
 
 
-def _table(deals: Any) -> "pd.DataFrame":
+def deal_table(deals: Any) -> "pd.DataFrame":
     """The buys and sells in order of time, under our names and with times in seconds."""
     import pandas as pd
 
@@ -73,10 +73,10 @@ def _table(deals: Any) -> "pd.DataFrame":
         )
 
     # Deposits are no deals, and the line of totals under a report has no type.
-    table = table[~_words(table["type"]).isin(_TRANSFERS)].copy()
+    table = table[~words(table["type"]).isin(_TRANSFERS)].copy()
     for name, known in (("type", _TYPES), ("direction", _DIRECTIONS)):
         expected = " or ".join(list(known)[:2])
-        table[name] = _checked(table, name, _words(table[name]).map(known), expected)
+        table[name] = _checked(table, name, words(table[name]).map(known), expected)
     if pd.api.types.is_numeric_dtype(table["time"]):
         stamps = pd.to_datetime(table["time"], unit="s", errors="coerce", utc=True)
     else:
@@ -89,7 +89,7 @@ def _table(deals: Any) -> "pd.DataFrame":
     return table.sort_values("time", kind="stable")
 
 
-def _words(column: "pd.Series[Any]") -> "pd.Series[str]":
+def words(column: "pd.Series[Any]") -> "pd.Series[str]":
     text = column.astype("string").fillna("")
     return text.str.strip().str.lower().str.removesuffix(".0")
 
@@ -103,7 +103,7 @@ def _checked(
     return values
 
 
-def _numbers(table: "pd.DataFrame", name: str) -> Floats:
+def numbers(table: "pd.DataFrame", name: str) -> Floats:
     """An empty cell is 0. Reports group thousands with spaces."""
     import pandas as pd
 
@@ -125,7 +125,7 @@ def _entry_times(table: "pd.DataFrame", closing: NDArray[np.bool_]) -> Floats:
             return table[link].map(entries).to_numpy(float, na_value=np.nan)
 
     # Lay each side's entries end to end: an exit closes the entry that its first unit lies in.
-    volume = np.rint(_numbers(table, "volume") * 1e8) if "volume" in table else np.ones(len(table))
+    volume = np.rint(numbers(table, "volume") * 1e8) if "volume" in table else np.ones(len(table))
     signed = np.where(table["type"] == "buy", volume, -volume)
     time, opened = table["time"].to_numpy(), np.full(len(table), np.nan)
     reverses = (table["direction"] == "in/out").to_numpy(bool)

@@ -1,0 +1,124 @@
+"""Scores of trading passes, always over the same bars, lest an easy week pass for a good style."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotrade.nn.memory import Floats
+from neurotrade.offline import preferences
+from neurotrade.offline.trajectories import Rows
+from neurotrade.offline.weighting import Doubles
+from neurotrade.runtime.errors import InputError
+
+_VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Some bars of one account, as a function of `prefer=` gets them."""
+
+    time: NDArray[np.datetime64]  # at which each step's orders fill
+    equity: Doubles  # the deposit, and then after each step
+    lots: Doubles  # signed: what each step wanted to hold
+
+    @property
+    def profit(self) -> float:
+        return float(_profit(self.equity))
+
+    @property
+    def sharpe(self) -> float:
+        """Per bar; 0 if the equity never moves."""
+        return float(_sharpe(self.equity))
+
+    @property
+    def drawdown(self) -> float:
+        """The equity's largest fall, in money."""
+        return float(_drawdown(self.equity))
+
+    def __len__(self) -> int:
+        return len(self.lots)
+
+
+def _profit(equity: Doubles) -> Doubles:
+    return equity[..., -1] - equity[..., 0]
+
+
+def _sharpe(equity: Doubles) -> Doubles:
+    changes = np.diff(equity)
+    spread = changes.std(axis=-1)
+    return changes.mean(axis=-1) / np.where(spread > 0, spread, 1)
+
+
+def _drawdown(equity: Doubles) -> Doubles:
+    return (np.maximum.accumulate(equity, axis=-1) - equity).max(axis=-1)
+
+
+# Of equity curves along the last axis. Higher is better.
+SCORES: dict[str, Callable[[Doubles], Doubles]] = {
+    "profit": _profit,
+    "sharpe": _sharpe,
+    "drawdown": lambda equity: -_drawdown(equity),
+}
+
+
+class PassScore(preferences.Score):
+    def __init__(self, prefer: str | Callable[[Stretch], Any]) -> None:
+        super().__init__(prefer if callable(prefer) else None)
+        self._name = prefer if isinstance(prefer, str) else ""
+
+    def of(self, trajectories: Any, starts: Rows, lengths: Rows) -> Doubles:
+        scores = np.empty(len(starts))
+        episodes = trajectories.starts.searchsorted(starts, "right") - 1
+        bars = starts + (trajectories.first - trajectories.starts)[episodes]
+        for chosen, rows, equity in _curves(trajectories, starts, lengths):
+            if self.function:
+                times = trajectories.bars.time[bars[chosen, None] + np.arange(rows.shape[1])]
+                lots = _lots(trajectories.actions[rows], trajectories.rules.sizing)
+                scores[chosen] = self._called(map(Stretch, times, equity, lots))
+            else:
+                scores[chosen] = SCORES[self._name](equity)
+        return scores
+
+    def of_stretch(self, stretch: Stretch) -> float:
+        if self.function:
+            return preferences.checked_score(self.function(stretch))
+        return float(SCORES[self._name](stretch.equity))
+
+    def _stretches(
+        self, trajectories: Any, horizon: int | None, count: int, rng: np.random.Generator
+    ) -> tuple[Rows, Rows]:
+        first = trajectories.first
+        pairs, begin, length = preferences.overlapping(
+            first, trajectories.lengths, horizon, count, rng
+        )
+        if not len(pairs):
+            raise InputError(
+                "No two of the trajectories cover the same bars, and scores of different bars "
+                "would only tell which were easier. Give trajectories of one period, or a list of "
+                "pairs."
+            )
+        starts = (trajectories.starts - first)[pairs] + begin[:, None]
+        return starts, np.column_stack([length, length])
+
+
+def _curves(trajectories: Any, starts: Rows, lengths: Rows) -> Iterator[tuple[Rows, Rows, Doubles]]:
+    """Batches of equally long stretches: their places, their rows, and their equity."""
+    rewards = trajectories.with_reward("equity").rewards[:, 0]
+    for length in np.unique(lengths):
+        places = np.flatnonzero(lengths == length)
+        for chosen in np.array_split(
+            places, min(len(places), 1 + len(places) * length // _VALUES_AT_ONCE)
+        ):
+            rows = starts[chosen, None] + np.arange(length)
+            growth = np.ones((len(chosen), length + 1))
+            growth[:, 1:] += rewards[rows]
+            yield chosen, rows, trajectories.rules.deposit * growth.cumprod(axis=1)
+
+
+def _lots(actions: Floats, sizing: Any) -> Doubles:
+    wanted = (actions[..., 0] - actions[..., 3]) * np.float64(sizing.lot)
+    steps = np.rint(wanted / sizing.lot_step) * (np.abs(wanted) >= 0.9 * sizing.min_lot)
+    return (steps * sizing.lot_step).round(8)
