@@ -1,13 +1,12 @@
 """From bars to a trained classifier, beside the same pipeline in pandas and PyTorch.
 
-python benchmarks/classifier.py [CASE ...] [--compiled] [--rounds 3]
+python benchmarks/classifier.py [CASE ...] [--compiled] [--rounds 3] [--batch 128]
 python benchmarks/classifier.py --memory
 """
 
 import argparse
 import os
 import resource
-import time
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +25,12 @@ CASES = {
 }
 
 
-def compare(name: str, compiled: bool, rounds: int) -> list[object]:
+def compare(name: str, compiled: bool, rounds: int, batch: int) -> list[object]:
     from peers import torch_classifier
 
     title, preset, has_donor, count, epochs = CASES[name]
     bars = nt.synthetic.random_walk(count) if count else nt.read_bars(EURUSD)[:"2023-07"]
-    settings = {"preset": preset, "device": "cpu"}
+    settings = {"preset": preset, "device": "cpu", "batch_size": batch}
     # A frozen encoder takes the same time whatever its weights are.
     donor = nt.Autoencoder("lstm", epochs=0, **settings).fit(bars) if has_donor else None
     model, frame = nt.Classifier(donor, epochs=epochs, patience=epochs, **settings), bars.to_frame()
@@ -56,11 +55,10 @@ def memory() -> None:
         "LSTM donor and classifier": nt.Classifier(nt.Autoencoder(epochs=1), epochs=1),
     }
     for title, model in models.items():
-        start = time.perf_counter()
         model.fit(bars, progress=False)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000  # Linux counts in KB
-        rows.append([title, duration(time.perf_counter() - start), f"{peak:.0f} MB"])
-    print_table(["1,000,000 bars, one epoch", "time", "peak memory"], rows)
+        rows.append([title, f"{peak:.0f} MB"])
+    print_table(["1,000,000 bars, one epoch", "peak memory"], rows)
 
 
 def main() -> None:
@@ -68,6 +66,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--compiled", action="store_true", help="time torch.compile too")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--memory", action="store_true")
     options = parser.parse_args()
     if options.memory:
@@ -75,7 +74,7 @@ def main() -> None:
     cache = Path(__file__).resolve().parents[1] / "build/torch-cache"
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache))
     peers = ["PyTorch", "torch.compile"][: 1 + options.compiled]
-    rows = (compare(name, options.compiled, options.rounds) for name in options.cases)
+    rows = (compare(name, options.compiled, options.rounds, options.batch) for name in options.cases)
     print_table(["network", "bars", "epochs", "neurotrade", *peers, "ratio"], rows)
 
 

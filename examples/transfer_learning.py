@@ -60,22 +60,24 @@ def main() -> None:
         for kind, donor in donors.items():
             donor_seconds[kind].append(timed_fit(donor, train))
         for name, model in four_models(**donors, seed=seed, **settings).items():
-            seconds = timed_fit(model, train)
+            setup = timed_fit(model.replace(epochs=0), train)
+            seconds = timed_fit(model, train) - setup
             scores, epochs = model.evaluate(bars), len(model.history)
-            runs[name].append((scores.error, scores.improvement, epochs, seconds / epochs))
+            runs[name].append((scores.error, scores.improvement, epochs, setup, seconds / epochs))
 
     print(f"{len(scores.bars):,} held-out bars; constant guess {scores.constant_error:.4f}\n")
-    print("| model | held-out error | under the constant guess | epochs | time per epoch |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| model | held-out error | under the constant guess | epochs | setup | one epoch |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for name, figures in runs.items():
-        errors, gains, epochs, seconds = zip(*figures, strict=True)
+        errors, gains, epochs, *seconds = zip(*figures, strict=True)
+        times = " | ".join(f"{1000 * statistics.median(part):,.1f} ms" for part in seconds)
         print(
             f"| {name} | {statistics.mean(errors):.4f} "
             f"| {statistics.mean(gains):.1%} ({min(gains):.1%} to {max(gains):.1%}) "
-            f"| {statistics.mean(epochs):.0f} | {1000 * statistics.median(seconds):,.1f} ms |"
+            f"| {statistics.mean(epochs):.0f} | {times} |"
         )
-    print(f"\nMeans of {options.seeds} seeds, with their range. An epoch's time includes its share")
-    print("of the features and of a frozen encoder's one pass, but not of the donor's training:")
+    print(f"\nMeans of {options.seeds} seeds, with their range. Setup is the features and a")
+    print("frozen encoder's one pass. Training the donors took:")
     print(", ".join(f"{kind} {statistics.median(s):.1f} s" for kind, s in donor_seconds.items()))
 
 

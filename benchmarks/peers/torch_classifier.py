@@ -118,7 +118,9 @@ def pipeline(model, compiled: bool):
     def loss_of(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return nn.functional.mse_loss(head(x), y)
 
-    loss_of = torch.compile(loss_of, dynamic=False) if compiled else loss_of
+    if compiled:
+        torch.compiler.reset()  # or the earlier cases would use up its recompilations
+        loss_of = torch.compile(loss_of, dynamic=False)
 
     def fit(frame: pd.DataFrame) -> float:
         for module in head:
