@@ -1,7 +1,7 @@
 """From bars to a trained classifier, beside the same pipeline in pandas and PyTorch.
 
 python benchmarks/classifier.py [CASE ...] [--compiled] [--rounds 3] [--batch 128]
-python benchmarks/classifier.py --memory
+python benchmarks/classifier.py --memory | --error
 """
 
 import argparse
@@ -61,6 +61,33 @@ def memory() -> None:
     print_table(["1,000,000 bars, one epoch", "peak memory"], rows)
 
 
+def held_out_error() -> None:
+    """Beside boosted trees, which stop early on the same validation period."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    bars = nt.read_bars(EURUSD)
+    train, labels = bars[:"2023-07"], nt.fractal_labels(bars)[1:]  # by the last bar seen
+    scores = [nt.Classifier(seed=seed).fit(train).evaluate(bars) for seed in range(5)]
+    gains = [score.improvement for score in scores]
+    rows = [["nt.Classifier(), five seeds", f"{min(gains):.1%} to {max(gains):.1%}"]]
+    end = len(train) - 2
+    learned, judged = slice(20, int(0.9 * end) - 2), slice(int(0.9 * end), end)
+    tested = slice(len(train) - 1, len(bars) - 2)
+    for title, settings in {
+        "trees on three bars' raw features": {"window": 3, "units": "raw"},
+        "trees on the classifier's inputs": {},
+    }.items():
+        x = nt.Classifier(epochs=0, **settings).fit(train).inputs(bars).reshape(len(bars), -1)
+        errors = []
+        for y in labels.T:
+            trees = HistGradientBoostingClassifier(
+                learning_rate=0.04, max_iter=500, max_depth=4, early_stopping=True
+            ).fit(x[learned], y[learned], X_val=x[judged], y_val=y[judged])
+            errors.append(np.mean((trees.predict_proba(x[tested])[:, 1] - y[tested]) ** 2))
+        rows.append([title, f"{1 - np.mean(errors) / scores[0].constant_error:.1%}"])
+    print_table(["model", "error under the constant guess"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
@@ -68,13 +95,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--error", action="store_true")
     options = parser.parse_args()
     if options.memory:
         return memory()
+    if options.error:
+        return held_out_error()
     cache = Path(__file__).resolve().parents[1] / "build/torch-cache"
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache))
     peers = ["PyTorch", "torch.compile"][: 1 + options.compiled]
-    rows = (compare(name, options.compiled, options.rounds, options.batch) for name in options.cases)
+    rows = (
+        compare(name, options.compiled, options.rounds, options.batch) for name in options.cases
+    )
     print_table(["network", "bars", "epochs", "neurotrade", *peers, "ratio"], rows)
 
 

@@ -105,6 +105,14 @@ def test_a_classifier_can_be_a_donor(model, train, tmp_path):
         nt.Classifier(nt.Classifier())
 
 
+def test_a_donor_can_be_named_by_its_kind(bars, tmp_path):
+    train, settings = bars[:300], {"seed": 3, "window": 3, "rsi_period": 5, "device": "cpu"}
+    nt.Classifier("Dense", 2, epochs=1, device="cpu").fit(train).save(tmp_path / "m")
+    named = nt.load(tmp_path / "m").replace(**settings).fit(train)
+    given = nt.Classifier(nt.Autoencoder("dense", **settings), 2, epochs=1, **settings).fit(train)
+    assert as_bytes(named.network.layers) == as_bytes(given.network.layers)
+
+
 def test_a_transfer_can_be_saved_before_its_training(donor, train, tmp_path):
     design = nt.Classifier(donor, 2, freeze=False, layers="dense(9, TANH), layernorm")
     design.save(tmp_path / "new")

@@ -15,11 +15,21 @@ from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
 from neurotrade.strategies.classifier.learner import SHARED_SETTINGS, Learner, Split, Task, windows
 
-_OWN = {"units": "relative", "decoder": (64,), "learning_rate": 3e-3, "weight_decay": 0.0}
+ENCODERS = ("lstm", "dense")
+
+_OWN = {
+    "window": 2,
+    "units": "relative",
+    "encoder": (64,),
+    "latent": 24,
+    "decoder": (64,),
+    "learning_rate": 3e-3,
+    "weight_decay": 0.0,
+}
 _ARTICLE = {"units": "raw", "decoder": (40, 80, 160), "learning_rate": 3e-4, "weight_decay": 0.0}
 _PRESETS = {
-    (None, "dense"): _OWN | {"window": 2, "encoder": (64,), "latent": 24},
-    (None, "lstm"): _OWN | {"window": 2, "encoder": (64,), "latent": 24},
+    (None, "dense"): _OWN,
+    (None, "lstm"): _OWN,
     ("article", "dense"): _ARTICLE | {"window": 40, "encoder": (40, 20, 10), "latent": 2},
     ("article", "lstm"): _ARTICLE | {"window": 40, "encoder": (500, 250), "latent": 25},
 }
@@ -48,7 +58,7 @@ class Autoencoder(Learner):
     epochs: int = 20
 
     def __post_init__(self) -> None:
-        self.kind = checks.choice("kind", self.kind, ("lstm", "dense"))
+        self.kind = checks.choice("kind", self.kind, ENCODERS)
         super().__post_init__()
         for name in ("encoder", "decoder"):
             if (given := getattr(self, name)) is not None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from neurotrade._core import classifier as core
 from neurotrade.market import symbols
 from neurotrade.market.bars import Bars
+from neurotrade.market.periods import Periods
 from neurotrade.market.times import Time
 from neurotrade.nn.data import Table
 from neurotrade.nn.layers import Dense, Layer
@@ -22,7 +23,7 @@ from neurotrade.nn.memory import Floats
 from neurotrade.nn.sequential import Sequential
 from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError
-from neurotrade.strategies.classifier.autoencoder import Autoencoder
+from neurotrade.strategies.classifier.autoencoder import ENCODERS, Autoencoder
 from neurotrade.strategies.classifier.checkpoint import nested, unnested
 from neurotrade.strategies.classifier.features import CLASSES, LABEL_LAG, fractal_labels
 from neurotrade.strategies.classifier.learner import (
@@ -69,7 +70,8 @@ class Classifier(Learner):
     signal goes long and a sell signal short, until the opposite one.
 
     donor: an autoencoder or a classifier, or its file, whose first layers are copied. It settles
-        the inputs. An autoencoder that is not trained yet is trained by each fit, on its bars.
+        the inputs. An autoencoder that is not trained yet is trained by each fit, on its bars;
+        "lstm" and "dense" stand for such a one, with this model's seed, preset and inputs.
     keep: how many of the donor's layers; by default its encoder, or all but a classifier's last.
     freeze: leave the copied layers as they are. Otherwise they are fine-tuned.
     layers: the new ones, like "Dense(64, tanh), Dropout(0.2)" or "64, 32". The three outputs are
@@ -94,7 +96,14 @@ class Classifier(Learner):
 
     def __post_init__(self) -> None:
         self.freeze = checks.flag("freeze", self.freeze)
-        self.donor = self._donor = self._open_donor()
+        if isinstance(self.donor, str) and self.donor.lower() in ENCODERS:
+            self.donor = self.donor.lower()
+            shared = ("seed", "preset", "device", "window", "units", "features", *vars(Periods()))
+            self._donor: Learner | None = Autoencoder(
+                self.donor, **{name: getattr(self, name) for name in shared}
+            )
+        else:
+            self.donor = self._donor = self._open_donor()
         super().__post_init__()
         if self.layers is not None:
             self.layers = layer_texts(self.layers)
@@ -202,7 +211,8 @@ class Classifier(Learner):
         """How many of the first layers are run once, rather than in every epoch."""
         network = self.network
         frozen = sum(layer.frozen for layer in network.layers)
-        for count in range(frozen, 1, -1):  # the first layer alone only arranges the inputs
+        arranging = int(next(iter(network.parameters)).split(".")[0])  # those before any weights
+        for count in range(frozen, arranging, -1):
             outputs = math.prod(network.shapes[count])
             if outputs <= _NARROW_OUTPUTS or 4 * outputs * samples <= _CACHE_BYTES:
                 return count
@@ -299,12 +309,13 @@ class Classifier(Learner):
             super().save(path)
 
     def _plain_settings(self) -> dict[str, Any]:
-        return self.settings | {"donor": None, "keep": None}  # `_store` has them
+        stored_apart = {"donor": None, "keep": None} if isinstance(self.donor, Learner) else {}
+        return self.settings | stored_apart
 
     def _checksum(self, rows: Floats) -> int:
         checksum = super()._checksum(rows)
-        if self._donor:
-            donor = self._donor.to_stored()
+        if isinstance(self.donor, Learner):
+            donor = self.donor.to_stored()
             checksum = zlib.crc32(json.dumps([self.keep, donor.settings]).encode(), checksum)
             for _, values in sorted(donor.arrays.items()):
                 checksum = zlib.crc32(values.tobytes(), checksum)
@@ -314,8 +325,8 @@ class Classifier(Learner):
         learned, arrays = super()._store()
         learned = {**learned, "smallest_lot": self._smallest_lot}
         arrays = {**arrays, "shares": self.shares}
-        if self._donor:  # whole, so that a loaded model can be trained again
-            donor = self._donor.to_stored()
+        if isinstance(self.donor, Learner):  # whole, so that a loaded model can be trained again
+            donor = self.donor.to_stored()
             learned["donor"] = {"kind": donor.kind, "keep": self.keep, **donor.settings}
             arrays |= nested("donor", donor.arrays)
         return learned, arrays
