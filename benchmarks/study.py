@@ -20,8 +20,8 @@ import numpy as np
 import neurotrade as nt
 from harness import DATA, EURUSD, print_table
 from neurotrade.evaluate.significance import LEVEL
-from neurotrade.evaluate.sweeps.fingerprint import fingerprint
 from neurotrade.runtime import files
+from neurotrade.strategies.fingerprint import fingerprint
 from neurotrade.strategies.model import KINDS, model_class
 
 FILES = {
@@ -117,7 +117,8 @@ def print_tables(done):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    kinds = [kind for kind in KINDS if issubclass(model_class(kind), nt.Strategy)]  # that trade
+    parser.add_argument("--kinds", nargs="+", choices=kinds, default=kinds)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--out", type=Path, default=Path("build/study"))
     parser.add_argument("--jobs", type=int, default=nt.get_threads())

@@ -17,7 +17,7 @@ import pytest
 
 import neurotrade as nt
 from neurotrade.evaluate.sweeps import overfitting
-from neurotrade.evaluate.sweeps.fingerprint import fingerprint
+from neurotrade.strategies.fingerprint import fingerprint
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
 

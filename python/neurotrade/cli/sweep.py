@@ -35,7 +35,7 @@ def command(
         str,
         typer.Argument(
             metavar="STRATEGIES",
-            help=f"With commas between them: {', '.join(KINDS)}, or your own as FILE.py:CLASS.",
+            help="With commas between them, like mlp,cwbc. Your own is FILE.py:CLASS.",
         ),
     ],
     markets: Annotated[list[Path], typer.Argument(metavar="BARS...", help="A file per market.")],

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from neurotrade.evaluate.sweeps.fingerprint import release
 from neurotrade.market import times
+from neurotrade.strategies.fingerprint import release
 from neurotrade.trading.result import Result
 
 Table = dict[str, str]

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from neurotrade.evaluate.sweeps.fingerprint import fingerprint, release
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import Duration
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError, unknown
 from neurotrade.runtime.limits import MAX_TRIALS
+from neurotrade.strategies.fingerprint import fingerprint, release
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 
 _TRAINING_BARS = 10_000

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurotrade.evaluate.sweeps.fingerprint import fingerprint
 from neurotrade.evaluate.sweeps.overfitting import cross_validate
 from neurotrade.evaluate.sweeps.plan import Trial
 from neurotrade.evaluate.sweeps.workers import FIGURES
@@ -18,6 +17,7 @@ from neurotrade.evaluate.verdict import Verdict
 from neurotrade.market import times
 from neurotrade.market.validation import Floats
 from neurotrade.runtime.files import Stored
+from neurotrade.strategies.fingerprint import fingerprint
 from neurotrade.trading.result import Result
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ from typing import Any
 
 from neurotrade.evaluate.significance import Moments, deflated_sharpe
 from neurotrade.evaluate.sweeps import ranking, workers
-from neurotrade.evaluate.sweeps.fingerprint import fingerprint
 from neurotrade.evaluate.sweeps.folder import Folder
 from neurotrade.evaluate.sweeps.plan import Trial, plan_markets, plan_trials
 from neurotrade.evaluate.sweeps.ranking import Outcomes, SweepResult
@@ -21,6 +20,7 @@ from neurotrade.runtime import checks, files
 from neurotrade.runtime.cpu import get_threads
 from neurotrade.runtime.errors import InputError, warn
 from neurotrade.runtime.progress import Progress
+from neurotrade.strategies.fingerprint import fingerprint
 from neurotrade.trading.broker import Broker
 from neurotrade.trading.result import Result
 

@@ -1,4 +1,4 @@
-"""A name for everything that decides a trial's result, which is the same in every process."""
+"""A name for everything that decides a result, which is the same in every process."""
 
 import dataclasses
 import functools
