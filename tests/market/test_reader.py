@@ -360,3 +360,56 @@ def test_reading_needs_no_pandas_and_ignores_the_machines_zone(tmp_path, monkeyp
     )
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert printed.split() == ["1710115200", "False"]
+
+
+def test_bid_prices_win_over_ask_prices(read):
+    sides = [f"{name} ({side})" for side in ("Ask", "Bid") for name in HEADER.split(",")[1:5]]
+    rows = [[bar.time, *(price + 1 for price in bar[1:5]), *bar[1:]] for bar in BARS]
+    assert_same(read([",".join(map(str, row)) for row in [["Date", *sides, "Volume"], *rows]]))
+
+
+def test_the_start_of_the_period_wins_over_the_time_of_its_first_trade(read):
+    header = "time_open,time_period_start,price_open,price_high,price_low,price_close,volume_traded"
+    rows = [",".join(map(str, [bar.time + 7, *bar])) for bar in BARS]
+    assert_same(read([header, *rows]))
+
+
+def test_a_metatrader_export_keeps_its_spread_without_its_header(read, shared):
+    file = shared / "dialects/mt5_bars_h1.csv"
+    bars, expected = read(file.read_text().splitlines()[1:]), nt.read_bars(file)
+    assert_same(bars, expected)
+    assert_array_equal(bars.spread, expected.spread)
+    assert not bars.extra
+
+
+def test_a_volume_of_minus_one_throughout_is_no_volume(read):
+    assert (
+        read([HEADER] + [re.sub("[^,]*$", "-1", row, count=1) for row in lines()[1:]]).volume
+        is None
+    )
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("usual", ["%d/%m/%Y %H:%M", "%Y-%m-%d %H:%M"])
+def test_days_and_months_that_a_spreadsheet_swapped_are_refused(read, usual, step):
+    swapped = usual.translate(str.maketrans("dm", "md"))
+    header, *rows = lines(lambda time: time.strftime(swapped if time.day <= 12 else usual))
+    with pytest.raises(nt.InputError, match="day and month are swapped"):
+        read([header, *rows[::step]])
+
+
+@pytest.mark.parametrize(("name", "factor"), [("high", 100), ("low", 0.1)])
+def test_a_moved_decimal_mark_is_refused(read, name, factor):
+    prices = getattr(BARS, name) * np.where(np.arange(len(BARS)) == 5, factor, 1)
+    with pytest.raises(nt.InputError, match=f"{name} of line 7 .* decimal mark"):
+        read(lines(bars=BARS.assign(**{name: prices})))
+
+
+@pytest.mark.parametrize("spread", [0.35, 1.2])
+def test_a_spread_in_money_or_pips_is_not_taken_for_points(read, spread):
+    def with_spread(value):
+        return [f"{HEADER},Spread"] + [f"{row},{value}" for row in lines()[1:]]
+
+    with pytest.raises(nt.InputError, match="must be in points"):
+        read(with_spread(spread))
+    assert read(with_spread(100 * spread + 0.5)).spread[0] == 100 * spread + 0.5

@@ -2,4 +2,5 @@
 
 source: bytes -> blocks of lines. layout: where a text's table is. columns: what each column holds.
 text, tables: CSV or typed tables -> cells. cells, stamps: numbers and times. assembly: -> `Bars`.
+plausibility: what tells a misread or mangled table from a true one.
 """

@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 
 from neurotrade.market import times, validation
 from neurotrade.market.bars import Bars
-from neurotrade.market.reading import cells, source, stamps
+from neurotrade.market.reading import cells, plausibility, source, stamps
 from neurotrade.market.reading.columns import Plan, role
-from neurotrade.market.reading.options import hint
 from neurotrade.market.validation import AMOUNTS, PRICES, Floats, Seconds, Where
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.limits import MAX_BARS, MAX_FILE_BYTES
 
 _COUNTS = "time"  # no other column can have this name
-_LEAST_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -107,16 +105,17 @@ class Assembly:
 
         seconds, utc = self._times(rows, priced, date_order)
         validation.check_time_range(seconds, rows.where)
+        if "volume" in rows.columns and rows.columns["volume"].max() == -1:
+            del rows.columns["volume"]  # as Interactive Brokers marks a market without volumes
         rows.columns = validation.without_missing_amounts(rows.columns)
         if self._plan.guessed:
-            _check_usual_order(rows.columns, newest_first=bool(seconds[0] > seconds[-1]))
-        validation.check_values(rows.columns, rows.where)
-        if "spread" in rows.columns and 0 < rows.columns["spread"].max() < _LEAST_SPREAD:
-            raise InputError(
-                "The spread must be in points, but this one is so small that it must be a price "
-                f"difference. Convert it, or leave it out with {hint('columns', 'spread=-')}."
+            plausibility.check_usual_order(
+                rows.columns, newest_first=bool(seconds[0] > seconds[-1])
             )
-        outside = _outside_range(rows)
+        validation.check_values(rows.columns, rows.where)
+        plausibility.check_spread(rows.columns)
+        plausibility.check_spikes(rows.columns, rows.where)
+        outside = plausibility.outside_range(rows.columns, rows.where)
         outside_at = tuple(map(rows.where, outside[:10].tolist()))
 
         count, newest_first = len(seconds), bool(seconds[0] > seconds[-1])
@@ -178,49 +177,10 @@ def _is_blank(name: str, values: Floats) -> bool:
     return bool(np.isnan(values).all() or (role(name)[0] == "volume" and not values.any()))
 
 
-def _check_usual_order(columns: Mapping[str, Floats], newest_first: bool) -> None:
-    """Refuse nameless columns that do not behave as open, high, low and close."""
-    opens, highs, lows, closes = (
-        columns[name][:: -1 if newest_first else 1][:2_000].clip(-1e30, 1e30) for name in PRICES
-    )
-    inside = (np.minimum(opens, closes) >= lows) & (np.maximum(opens, closes) <= highs)
-    # A bar opens near the last close. Swapped columns fit the range just as well, but not this.
-    nearer = np.sign(np.abs(closes[1:] - opens[:-1]) - np.abs(opens[1:] - closes[:-1]))
-    if (~inside).sum() > max(1, len(inside) / 5) or nearer.sum() < -np.sqrt(len(nearer)):
-        raise InputError(
-            "The file has no header, and its columns do not behave like time, open, high, low and "
-            "close. List them in order, with - for one to skip: for example "
-            f"{hint('columns', 'time,low,high,open,close,volume')}."
-        )
-
-
-def _outside_range(rows: _Rows) -> NDArray[np.intp]:
-    """The rows whose open or close lies a little outside low..high, as some vendors' do."""
-    opens, highs, lows, closes = (rows.columns[name] for name in PRICES)
-    outside = np.flatnonzero((opens > highs) | (opens < lows) | (closes > highs) | (closes < lows))
-    for name, prices in (("open", opens), ("close", closes)):
-        stray = prices[outside]
-        with np.errstate(over="ignore"):
-            excess = np.maximum(stray / highs[outside], lows[outside] / stray)
-        many = (excess > 1.001).sum() > max(3, len(prices) / 4)
-        if many or (excess > 1.5).any():
-            row = int(outside[(excess > (1.001 if many else 1.5)).argmax()])
-            remedy = (
-                f"So it is in many bars: check which column is the {name}, and name the right one "
-                f"with {hint('columns', f'{name}=NAME')}."
-                if many
-                else "Correct or remove that bar."
-            )
-            raise InputError(
-                f"The {name} of {rows.where(row)} ({prices[row]}) lies far outside its low and "
-                f"high ({lows[row]} to {highs[row]}). {remedy}"
-            )
-    return outside
-
-
 def _sort(seconds: Seconds, rows: _Rows) -> Seconds:
     if (seconds[1:] > seconds[:-1]).all():
         return seconds
+    plausibility.check_days_and_months(seconds, rows.where)
     order = seconds.argsort(kind="stable")
     seconds = seconds[order]
     repeats = np.flatnonzero(seconds[1:] == seconds[:-1]) + 1

@@ -14,11 +14,11 @@ Sample = Sequence[Sequence[str]]  # for each column, its first cells
 
 # Names in lower case, without accents, spaces or punctuation. The earlier of two names wins.
 _NAMES = {
-    "time": """unix unixtime unixtimestamp epoch opentime timeopen starttime windowstart
-        datetime timestamp gmttime localtime date dtyyyymmdd tradedate tradingday time
-        bartime tsevent ts dt t begin start hour datum zeit uhrzeit fecha hora data heure
-        ora godzina czas tarih saat tanggal дата время 日期 时间 時間
-        交易日期 日付 時刻 日時 날짜 일자 시간""",
+    "time": """unix unixtime unixtimestamp epoch timeperiodstart periodstart opentime
+        timeopen starttime windowstart datetime timestamp gmttime localtime date dtyyyymmdd
+        tradedate tradingday time bartime tsevent ts dt t begin start hour datum zeit uhrzeit
+        fecha hora data heure ora godzina czas tarih saat tanggal дата время 日期 时间
+        時間 交易日期 日付 時刻 日時 날짜 일자 시간""",
     "open": """open openprice opening openingprice bidopen openbid o bido mido midopen first
         eroffnung eroffnungskurs erster apertura abertura ouverture ouv otwarcie acilis
         открытие откр 开盘 开盘价 開盤 開盤價 始値 시가""",
@@ -33,8 +33,8 @@ _NAMES = {
         cloture ultimo dernier zamkniecie kapanis закрытие цена 收盘 收盘价 收盤 收盤價
         終値 종가 settle price adjclose adjustedclose""",
     "volume": """tickvolume tickvol tickqty totalticks volume vol v totalvolume basevolume
-        volumefrom realvolume sharestraded volumen volumi wolumen hacim объем 成交量 出来高
-        거래량""",
+        volumefrom volumetraded realvolume sharestraded volumen volumi wolumen hacim объем
+        成交量 出来高 거래량""",
     "spread": "spread spreadpoints спред 点差",
     "symbol": "symbol ticker instrument pair code tscode тикер 股票代码 代码",
 }
@@ -54,6 +54,7 @@ _SKIPPED = re.compile(r"(unnamed\d*|index|indexlevel\d|level\d|per|closetime)?")
 _TICK_NAMES = {"bid", "ask", "bidprice", "askprice", "last", "price"}
 _QUOTE_CURRENCIES = ("USD", "USDT", "USDC", "BUSD", "EUR", "GBP", "JPY", "KRW")
 _ZONE_IN_NAME = re.compile(r"^(?:gmt|utc)(?=.)|(?<=.)(?:gmt|utc|eet|cet|est)$")
+_LAST_RESORT = re.compile(r"[(\[] *(ask|offer|adj)", re.IGNORECASE)  # bars are unadjusted bids
 _LIST_HINT = hint("columns", "time,open,high,low,close,volume")
 
 
@@ -91,7 +92,8 @@ def role(name: str) -> tuple[str, int]:
     plain = _key(re.sub(r"\(.*\)|\[.*\]|^\d\. ", "", name))
     for key in (_key(name), plain, _ZONE_IN_NAME.sub("", plain)):
         if key in _ROLES:
-            return _ROLES[key]
+            found, rank = _ROLES[key]
+            return found, rank + len(_ROLES) * bool(_LAST_RESORT.search(name))
     if unit := re.fullmatch(r"(?:Volume|volume|VOLUME)[ _]([A-Z0-9]{3,6})", name.strip()):
         return (
             ("", 0) if unit[1].endswith("MA") else ("volume", 99 + (unit[1] in _QUOTE_CURRENCIES))
@@ -213,7 +215,9 @@ def _without_shared_affix(names: Sequence[str]) -> Sequence[str]:
 
 
 def _names_by_place(kinds: Sequence[str | None], sample: Sample) -> list[str]:
-    """The usual order: time, open, high, low, close, volume. What follows could be anything."""
+    """The usual order: time, open, high, low, close, volume. What follows could be anything,
+    except in MetaTrader's export, which ends with real volume and spread.
+    """
     times = (c for c, kind in enumerate(kinds) if _is_stamp(kind, sample[c], 1e8))
     first = next(times, 0)
     names = [""] * first + ["date"]
@@ -224,7 +228,11 @@ def _names_by_place(kinds: Sequence[str | None], sample: Sample) -> list[str]:
         padded = all(re.fullmatch(r"([01]\d|2[0-3])[0-5]\d(00)?", cell) for cell in following)
         if kinds[first + 1] == "clock" or (padded and first + 6 < len(kinds)):
             names.append("time")
-    return [*names, *PRICES, "volume", *[""] * len(kinds)][: len(kinds)]
+    names += [*PRICES, "volume"]
+    if len(kinds) == len(names) + 2 and re.match(r"\d{4}\.\d\d\.\d\d", sample[first][0]):
+        whole = all(cell.isdigit() for column in sample[-3:] for cell in column)
+        names += ["real_volume", "spread"] * whole
+    return [*names, *[""] * len(kinds)][: len(kinds)]
 
 
 def _is_stamp(kind: str | None, column: Sequence[str], least: float) -> bool:
