@@ -342,3 +342,39 @@ def test_repeating_one_action_is_noted():
     assert nt.backtest(lots, BARS).notes == []
     assert "trades are short" in nt.backtest(lots.clip(max=0), BARS).notes[0]
     assert "one long position" in nt.backtest(np.full(300, 0.1), BARS).notes[0]
+
+
+class Vote(nt.Strategy):
+    def __init__(self, members):
+        self.members = members
+
+    def stream(self):
+        return self.members["first"][0].stream()
+
+
+def test_a_strategy_has_seen_what_the_models_inside_it_have():
+    vote = Vote({"first": [Learner().fit(BARS[:200])]})
+    assert nt.backtest(vote, BARS).in_sample.tolist() == [True] * 200 + [False] * 100
+    walked = nt.walk_forward(vote, BARS, train=100, every=50)
+    assert walked.in_sample.tolist() == [True] * 100 + [False] * 100
+
+
+def test_a_models_stops_keep_their_distance_on_bars_with_other_digits():
+    coarse = rough_market(0, 300, level=200_000, digits=2).with_symbol("XAUUSD")
+    own, finer = nt.Broker(**FREE), nt.Broker(digits=3, **FREE)
+    advisor = nt.MLPAdvisor(hours=(0, 24), stop_loss=200, take_profit=300, evaluations=100)
+    for model in (Learner().fit(coarse, own), advisor.fit(coarse, own)):
+        expected = nt.backtest(model, coarse, own).trades
+        assert expected["reason"].nunique() >= 3
+        pd.testing.assert_frame_equal(nt.backtest(model, coarse, finer).trades, expected)
+
+
+def test_a_dated_series_that_is_newest_first_is_refused_everywhere():
+    backwards = pd.Series(BARS.close, BARS.time)[::-1]
+    for use in (
+        lambda: BARS.assign(feature=backwards),
+        lambda: nt.indicators.sma(backwards, 5),
+        lambda: nt.backtest(np.ones(len(BARS)), BARS, stop_loss=100 * backwards),
+    ):
+        with pytest.raises(nt.InputError, match="order of time"):
+            use()

@@ -136,6 +136,11 @@ class Symbol:
             raise InputError(f"The digits of {self.name} come from its bars: use for_bars(bars).")
         return 10**self.digits
 
+    @property
+    def real_digits(self) -> int:
+        """The decimals of the real price, even if the bars write it as whole points."""
+        return max(0, round(math.log10(self.points_per_price * self.price_scale)))
+
     def for_bars(self, bars: "Bars", digits: int | None = None) -> "Symbol":
         """This symbol with its digits settled: as given, or as the preset and the bars suggest."""
         own = self.digits
@@ -170,6 +175,11 @@ def recognize(name: str) -> tuple[str, str | None, str] | None:
             base, quote, *_ = (*filter(None, match.groups()), "USD")
             return preset, base, currency_code(quote)
     return None
+
+
+def same_market(name: str | None, other: str | None) -> bool:
+    """Whether two names are of one symbol, whatever brokers and vendors have added to them."""
+    return bool(name and other and (recognize(name) or name) == (recognize(other) or other))
 
 
 def currency_code(name: object) -> str:

@@ -28,8 +28,17 @@ def check_count(bars: int) -> None:
         )
 
 
+def check_time_order(name: str, values: Any) -> None:
+    """Values count by position, so a dated Series that is newest first would bring the future."""
+    index = getattr(values, "index", None)
+    dated = getattr(index, "inferred_type", None) in ("datetime64", "datetime", "date", "period")
+    if dated and not values.index.is_monotonic_increasing:
+        raise InputError(f"{name} must be in order of time, as bars are. Use sort_index().")
+
+
 def as_floats(name: str, values: Any, length: int | None = None) -> Floats:
     """One column of numbers, copied only if it is not contiguous float64 already."""
+    check_time_order(name, values)
     try:
         if np.asarray(values).dtype.kind in "cmMV":
             raise TypeError("these are not real numbers")

@@ -105,9 +105,6 @@ def _as_lots(given: Any, bars: Bars) -> Floats:
             "The first argument must be an nt.Strategy or an array of target lots, not "
             f"{type(given).__name__}."
         )
-    dated = getattr(getattr(given, "index", None), "inferred_type", None) == "datetime64"
-    if dated and not given.index.is_monotonic_increasing:
-        raise InputError("The target lots are not in order of time, as bars are. Use sort_index().")
     lots = targets.as_numbers("The target lots", given)
     if lots.ndim not in (1, 2) or len(lots) != len(bars) or not lots.size:
         raise InputError(

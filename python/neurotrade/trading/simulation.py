@@ -1,6 +1,7 @@
 """`Simulation`: one account that advances over bars."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from neurotrade._core import broker as core
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
+from neurotrade.market.symbols import same_market
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError, warn
 from neurotrade.trading import targets
@@ -16,7 +18,9 @@ from neurotrade.trading.account import Account, Position
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 from neurotrade.trading.ledger import OUTCOMES, Ledger
 from neurotrade.trading.result import Record, Result
-from neurotrade.trading.strategy import Decision
+from neurotrade.trading.strategy import Decision, Training
+
+_MOST_PARTS = 1_000  # a longer collection holds a strategy's data, not its models
 
 
 class Simulation:
@@ -37,6 +41,7 @@ class Simulation:
         self.memo: dict[Any, Any] = {}  # for strategies to keep features across folds
         self._finer = finer
         self._in_sample = np.zeros(len(bars), bool)
+        self._stop_scale = 1.0  # the bars' points in one of the model's
         self._quotes = price(self.broker, bars[self.start :], finer)
         self._core = core.Simulator(self._quotes)
 
@@ -72,11 +77,18 @@ class Simulation:
         return Account(balance / 100, equity / 100, margin / 100, positions)
 
     def hand_to(self, model: Any) -> None:
-        """Note who trades from here on, so that the bars it has seen count as in-sample."""
-        self.model = model
-        if (training := getattr(model, "training", None)) is None:
-            if hasattr(model, "fit") and not hasattr(model, "training"):  # it may have seen any
-                self._in_sample[self.cursor :] = True
+        """Note who trades from here on, so that the bars it has seen count as in-sample.
+
+        Its stops keep the distances that they had in its training, if these bars have other digits.
+        """
+        self.model, self._stop_scale = model, 1.0
+        for seen in _trainings_in(model, set()):
+            longer = seen.timeframe > self.bars.timeframe  # then its last bar covers several
+            last = seen.end + longer * (seen.timeframe - 1)
+            self._in_sample[self.cursor : self.bars.seconds.searchsorted(last, "right")] = True
+        if hasattr(model, "fit") and not hasattr(model, "training"):  # it may have seen any
+            self._in_sample[self.cursor :] = True
+        if not isinstance(training := getattr(model, "training", None), Training):
             return
         if training.timeframe != self.bars.timeframe and training.timeframe and self.bars.timeframe:
             trained_on = times.timeframe_name(training.timeframe)
@@ -85,7 +97,8 @@ class Simulation:
                 f"{times.timeframe_name(self.bars.timeframe)}. Give it {trained_on} bars, which "
                 f'bars.resample("{trained_on}") makes from shorter ones, or train it on these.'
             )
-        self._in_sample[self.cursor : self.bars.seconds.searchsorted(training.end, "right")] = True
+        if same_market(training.symbol, self.broker.symbol.name):
+            self._stop_scale = 10.0 ** (self.broker.symbol.real_digits - training.digits)
 
     def follow(
         self,
@@ -102,6 +115,8 @@ class Simulation:
         if values.ndim != 1:
             raise InputError(f"lots must have one value per bar, not the shape {values.shape}.")
         stops = targets.stop_grids((stop_loss, take_profit, trailing_stop), (len(values), 1))
+        if self._stop_scale != 1:
+            stops = [np.where(s > 0, np.maximum(s * self._stop_scale, 1), 0) for s in stops]
         self._core.follow(values[:, None], stops, max(0, self.cursor - 1))
         if len(values):
             self.target = float(values[-1])
@@ -115,7 +130,7 @@ class Simulation:
                 f"The decision on the bar of {time} is "
                 f"{decision!r}. It must be an nt.Decision, or finite lots; 0 is no position."
             )
-        distance, target = targets.stop_distance, float(lots)
+        distance, target = self._stop_distance, float(lots)
         self._core.step(
             target,
             distance("stop_loss", getattr(decision, "stop_loss", None)),
@@ -134,7 +149,7 @@ class Simulation:
     ) -> str:
         """Buy, or sell negative lots, at the next open. Returns "done" or why it was rejected."""
         steps = self.broker.steps(lots)
-        stops = map(targets.stop_distance, targets.STOPS, (stop_loss, take_profit, trailing_stop))
+        stops = map(self._stop_distance, targets.STOPS, (stop_loss, take_profit, trailing_stop))
         return OUTCOMES[self._core.open(1 if lots > 0 else -1, steps, *stops)]
 
     def close(self, position: Position, lots: float | None = None) -> str:
@@ -171,6 +186,10 @@ class Simulation:
             warn(result.notes[0])
         return result
 
+    def _stop_distance(self, name: str, given: object) -> float:
+        points = targets.stop_distance(name, given)
+        return points and max(points * self._stop_scale, 1)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_quotes": None, "_core": self._core.save(), "memo": {}}
 
@@ -179,6 +198,24 @@ class Simulation:
         self._quotes = self.broker.quotes(self.bars[self.start :], self._finer)
         self._core = core.Simulator(self._quotes)
         self._core.load(state["_core"])
+
+
+def _trainings_in(part: Any, visited: set[int]) -> Iterator[Training]:
+    """Of a model and of those it holds: a filter or an ensemble has seen what its parts have."""
+    if isinstance(part, Training):
+        yield part
+    elif id(part) not in visited:
+        visited.add(id(part))
+        inner: Any = ()
+        if isinstance(part, dict | list | tuple):
+            if len(part) <= _MOST_PARTS:
+                inner = part.values() if isinstance(part, dict) else part
+        elif hasattr(part, "stream") or hasattr(part, "run"):
+            held = getattr(part, "__dict__", {})
+            inner = [held[name] for name in held.keys() - {"_arguments"}]
+            inner.append(getattr(part, "training", None))
+        for each in inner:
+            yield from _trainings_in(each, visited)
 
 
 def price(broker: Broker, bars: Bars, finer: Bars | None) -> core.Quotes:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurotrade.market.validation import Floats
+from neurotrade.market.validation import Floats, check_time_order
 from neurotrade.runtime.errors import InputError
 
 STOPS = ("stop_loss", "take_profit", "trailing_stop")
@@ -16,6 +16,7 @@ _FARTHEST = 1e14
 
 
 def as_numbers(name: str, values: ArrayLike) -> Floats:
+    check_time_order(name, values)
     try:
         if np.asarray(values).dtype.kind not in "biufO":
             raise ValueError("they are not real numbers")
