@@ -60,14 +60,9 @@ StopGrids grids(const StopArrays& stops, const Strided& lots) {
   return {grid(stops[0], lots), grid(stops[1], lots), grid(stops[2], lots)};
 }
 
-template <class T>
-py::array_t<T> to_array(std::span<const T> values) {
-  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
-}
-
 py::tuple report(const Account& account, const Journal& journal) {
-  return py::make_tuple(to_array<Deal>(journal.deals), to_array<double>(journal.steps),
-                        to_array<double>(journal.worst_equity), to_array<double>(journal.equity),
+  return py::make_tuple(copy_of<Deal>(journal.deals), copy_of<double>(journal.steps),
+                        copy_of<double>(journal.worst_equity), copy_of<double>(journal.equity),
                         journal.least_margin_level, account.tally().ambiguous_bars,
                         account.tally().orders, account.ruined());
 }

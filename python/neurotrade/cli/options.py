@@ -103,7 +103,7 @@ def literal(text: str | None) -> Any:
     """The number, pair or other Python value that `text` spells, else the text itself."""
     try:
         return text and ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 
