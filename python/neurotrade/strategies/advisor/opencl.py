@@ -41,7 +41,7 @@ class OpenCLNetProfit(core.HostedObjective):
             queue.kernel("advisor", name, {**defines, "SIZES": ",".join(map(str, sizes))})
             for name in ("find_signals", "book_trades")
         )
-        tables = samples.inputs(), starts, _whole_numbers(twin.prices())
+        tables: list[Any] = [samples.inputs(), starts, _whole_numbers(twin.prices())]
         self._inputs, self._starts, self._prices = resident = queue.allocate(
             t.nbytes for t in tables
         )
