@@ -117,7 +117,7 @@ def print_tables(done):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
-    kinds = [kind for kind in KINDS if issubclass(model_class(kind), nt.Strategy)]  # that trade
+    kinds = [kind for kind in KINDS if getattr(model_class(kind), "trades", True)]
     parser.add_argument("--kinds", nargs="+", choices=kinds, default=kinds)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--out", type=Path, default=Path("build/study"))

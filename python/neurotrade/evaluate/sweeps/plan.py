@@ -112,7 +112,7 @@ def plan_trials(
     strategies = list(strategies) if isinstance(strategies, Iterable) else [strategies]
     for strategy in strategies or [strategies]:
         trades = hasattr(strategy, "stream") or hasattr(strategy, "run")
-        if isinstance(strategy, type) or not trades:
+        if isinstance(strategy, type) or not trades or getattr(strategy, "trades", None) is False:
             raise InputError(f"Pass strategies such as [nt.MLPAdvisor()], not {strategy!r:.60}.")
     choices = _choices({} if grid is None else grid, strategies, len(markets))
     places = {market: fingerprint(market.name, market.selection, release()) for market in markets}
