@@ -26,7 +26,9 @@ def measure(runner: str, name: str, scale: int) -> float:
     data = sum(array.nbytes for array in network.data()) / 2**20
     Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
     before = status("RssAnon")
-    RUNNERS[runner](network)()
+    run = RUNNERS[runner](network)
+    run()
+    run()  # only now does `fit` hold both copies of the weights that it can fall back on
     return status("VmHWM") - status("RssFile") - before - data
 
 

@@ -109,24 +109,18 @@ print(os.waitpid(child, 0)[1])
     assert run_script(script) == ["0"]
 
 
-@pytest.mark.parametrize(
-    "work",
-    [
-        "net.fit(x, x, 10**6, 4)",
-        # One step that would take many seconds.
-        "nn.Inference(nn.Sequential([nn.Transformer(150, 4, 32)]), (512, 8), 256)"
-        "(np.ones((256, 512, 8)))",
-    ],
-)
+@pytest.mark.parametrize("work", ["net.fit(x, x, 10**6, 4)", "one_long_step(tokens)"])
 def test_ctrl_c_stops_long_work_and_leaves_the_network_usable(work):
     script = f"""
-net = trained()
-threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
 nt.set_threads(1)
+net, tokens = trained(), np.ones((2048, 512, 2), np.float32)
+one_long_step = nn.Inference(nn.Sequential([nn.Transformer(30, 4, 32)]), (512, 2), 2048)
+start = time.process_time()
+threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 try:
     {work}
 except KeyboardInterrupt:
-    print(time.process_time() < 8, np.isfinite(net.fit(x, x, 1).predict(x)).all())
+    print(time.process_time() - start < 1.3, np.isfinite(net.fit(x, x, 1).predict(x)).all())
 """
     assert run_script(script) == ["True", "True"]
 
