@@ -13,6 +13,9 @@ namespace {
 Isa widest_isa() {
   const auto cpu = xsimd::available_architectures();
   if (!cpu.fma3_avx2) return Isa::baseline;
+#ifdef NT_EMULATE_AVX512
+  return Isa::avx512;
+#endif
   // Every CPU with these three also has the rest of x86-64-v4.
   return cpu.avx512bw && cpu.avx512dq && cpu.avx512cd ? Isa::avx512 : Isa::avx2;
 }
