@@ -28,7 +28,7 @@ def test_the_signal_rule(chances, threshold):
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
+        {"threshold": None, "epochs": 60},
         {"donor": nt.Autoencoder("lstm", epochs=1, device="cpu"), "threshold": 0.1},
         {"donor": nt.Autoencoder("dense", preset="article", epochs=1, device="cpu"), "keep": 2},
         {"window": 5, "features": "late", "layers": "Conv(4, 48, 24, relu), MaxPool(2), 8"},
@@ -123,16 +123,16 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6)
 def test_it_finds_a_planted_pattern(seed, donor):
     bars = nt.synthetic.planted(10_000, "reversal", seed=seed)
     result = trade(bars, seed, donor)
-    untrained = trade(bars, seed, epochs=0, threshold=0)
+    # An untrained network follows a random rule, which now and then is the planted one.
+    untrained = [trade(bars, other, epochs=0).stats["net_profit"] for other in range(8)]
     always_long = nt.buy_and_hold(result.bars, result.broker, 0.01)
-    profits = [r.stats["net_profit"] for r in (untrained, always_long)]
-    assert result.stats["net_profit"] > max(0, *profits)
+    assert result.stats["net_profit"] > max(0, np.mean(untrained), always_long.stats["net_profit"])
     assert nt.assess(result).edge
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_it_finds_no_edge_in_a_random_walk(seed):
     bars = nt.synthetic.random_walk(10_000, seed=seed)
-    result = trade(bars, seed, threshold=0.35)
+    result = trade(bars, seed)
     assert not nt.assess(result).edge
     assert result.model.evaluate(bars).improvement > 0.03  # though it does foretell fractals

@@ -76,7 +76,8 @@ class Classifier(Learner):
     freeze: leave the copied layers as they are. Otherwise they are fine-tuned.
     layers: the new ones, like "Dense(64, tanh), Dropout(0.2)" or "64, 32". The three outputs are
         added after them.
-    threshold: the chance that makes a signal. By default buy or sell must be likelier than neither.
+    threshold: the chance that makes a signal. With None, as in the article, buy or sell must be
+        likelier than neither, which is rare.
     lot: by default the symbol's smallest.
     stop_loss: in points.
     take_profit: in points.{SHARED_SETTINGS}"""
@@ -89,7 +90,7 @@ class Classifier(Learner):
     _: KW_ONLY
     freeze: bool = True
     layers: Layers | None = None
-    threshold: float | None = None
+    threshold: float | None = 0.4
     lot: float | None = None
     stop_loss: float | None = None
     take_profit: float | None = None
@@ -296,7 +297,7 @@ class Classifier(Learner):
         bound = "that of neither" if self.threshold is None else f"{self.threshold:g}"
         return (
             f"The chance of a buy or a sell never passed {bound}. Set a lower threshold, such as "
-            "0.35 (--threshold 0.35), or train on more bars."
+            "0.3 (--threshold 0.3), or train on more bars."
         )
 
     def save(self, path: files.PathLike) -> None:
