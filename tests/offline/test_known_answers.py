@@ -71,7 +71,7 @@ def test_cwbc_follows_the_target_and_stays_at_the_best_past_it(median, task):
     assert min(best, beyond) > 0.9
 
 
-@pytest.mark.parametrize("task", ["A", "B"])
+@pytest.mark.parametrize("task", ["A", pytest.param("B", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("weighting", [False, True])
 def test_without_the_regulariser_it_overshoots(median, task, weighting):
     middling, best, beyond = median(task, conservative=0, weighting=weighting)
@@ -80,10 +80,12 @@ def test_without_the_regulariser_it_overshoots(median, task, weighting):
     assert beyond < 0.6
 
 
+@pytest.mark.slow
 def test_the_regulariser_needs_its_filter(median):
     assert median("A", quantile=0)[2] < 0.9
 
 
+@pytest.mark.slow
 def test_a_negated_shift_fails(median, monkeypatch):
     shift = Teacher.shift
     monkeypatch.setattr(Teacher, "shift", lambda self, g, *rest: 2 * g - shift(self, g, *rest))
@@ -92,6 +94,7 @@ def test_a_negated_shift_fails(median, monkeypatch):
     assert beyond < 0.6
 
 
+@pytest.mark.slow
 def test_the_memory_task_needs_the_position_bias(median):
     assert max(median("B", position_bias=False)) < 0.6
 

@@ -99,10 +99,19 @@ class CWBC(CWBCSettings, Learner):
 
     def _build(self, trajectories: Trajectories) -> None:
         earned = Teacher(self, trajectories).earned()
-        deviation = earned.std(axis=0, dtype=np.float64)
-        self.learned["mean"] = earned.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self.learned["deviation"] = np.where(deviation > 1e-30, deviation, 1).astype(np.float32)
-        self.learned["best"] = earned.max(axis=0).astype(np.float32)
+        mean, deviation = (
+            earned.mean(axis=0, dtype=np.float64),
+            earned.std(axis=0, dtype=np.float64),
+        )
+        best = earned.max(axis=0)
+        if self.target != "forecast":  # a target many deviations out would drown the observation
+            deviation = np.maximum(deviation, (best - mean) / 2)
+        learned = {
+            "mean": mean,
+            "deviation": np.where(deviation > 1e-30, deviation, 1),
+            "best": best,
+        }
+        self.learned |= {name: values.astype(np.float32) for name, values in learned.items()}
         components, groups = earned.shape[1], self._group_sizes
         self._network("actor", [*groups, components], [nn.Dense(len(trajectories.low), "sigmoid")])
         if self.target == "forecast":

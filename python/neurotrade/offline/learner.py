@@ -1,6 +1,7 @@
 """What the offline methods share: the policy's shape, the training loop, acting, and files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,7 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
 
 _SCALING_STEPS = 100_000  # a sample of this many settles each input's mean and deviation
+_PACED_UPDATES = 25  # at most, between two stretchings of the position bias
 _STEPS_AT_ONCE = 2**14  # of trajectories, which the host prepares for the device
 
 # Takes a number of updates with this generator, and returns each one's losses by name.
@@ -40,6 +42,8 @@ class LearnerSettings(Settings):
     head: the hidden layers between the transformer and the action.
     separate_tokens: give each group of inputs a token of its own, not one token per step.
     position_bias: let attention tell how long ago a step was.
+    position_pace: how many times faster that bias learns than the other weights, which decides
+        whether attention finds a pattern several steps back before the rest overfits.
     dropout: in the blocks.
     updates: steps of the optimizer.
     batch_size: sequences in each.
@@ -61,6 +65,7 @@ class LearnerSettings(Settings):
     head: Sequence[int] = (32,)
     separate_tokens: bool = False
     position_bias: bool = True
+    position_pace: float = 1.0
     dropout: float = 0.0
     updates: int = 2_000
     batch_size: int = 32
@@ -83,6 +88,7 @@ class LearnerSettings(Settings):
         self.head = tuple(checks.whole_number("A layer of head", size, 1, 2**20) for size in sizes)
         for name in ("separate_tokens", "position_bias", "anneal"):
             fields[name] = checks.flag(name, fields[name])
+        self.position_pace = checks.number("position_pace", self.position_pace, 0, 1000)
         self.dropout = checks.number("dropout", self.dropout, 0, 0.99)
         self.updates = checks.whole_number("updates", self.updates, 1)
         self.warmup_updates = checks.whole_number("warmup_updates", self.warmup_updates)
@@ -157,10 +163,13 @@ class Learner(LearnerSettings):
         self._frozen = self._acting = None
         lesson, done = self._lesson(trajectories, updates), 0
         at_once = max(1, _STEPS_AT_ONCE // (self.batch_size * self._span(trajectories)))
+        if self.position_pace != 1:
+            at_once = min(at_once, _PACED_UPDATES)
         recent: dict[str, list[float]] = {}  # the losses of the last tenth
         while done < updates:
             count = min(at_once, updates - done)
-            losses = lesson(np.random.default_rng([self.seed, 2, self.updates_done]), count)
+            with self._paced():
+                losses = lesson(np.random.default_rng([self.seed, 2, self.updates_done]), count)
             done, self.updates_done = done + count, self.updates_done + count
             for name, values in losses.items() if done > 0.9 * updates else ():
                 recent.setdefault(name, []).extend(values.tolist())
@@ -281,6 +290,16 @@ class Learner(LearnerSettings):
         network = nn.Sequential([*layers, *last], self.device, seed).build((1, sum(groups)))
         self.networks[name] = network
         return network
+
+    @contextmanager
+    def _paced(self) -> Iterator[None]:
+        """Stretches what the updates inside do to the position biases, by `position_pace`."""
+        networks = self.networks.values() if self.position_pace != 1 else ()
+        named = (item for network in networks for item in network.parameters.items())
+        before = [(name, p, p.read()) for name, p in named if name.endswith("position_bias")]
+        yield
+        for name, parameter, old in before:
+            parameter.write(name, old + self.position_pace * (parameter.read() - old))
 
     def _optimizer(self, model: Model, updates: int) -> nn.Optimizer:
         """For the model's next `updates` steps."""

@@ -46,6 +46,7 @@ class Trajectories:
         self._steps, self._episodes = steps, episodes  # arrays by step, and by episode
         self.low, self.high = low, high  # of the actions
         self.capacity: int | None = None
+        self._starts: tuple[Any, Any] = None, None
 
     @staticmethod
     def from_arrays(
@@ -80,7 +81,10 @@ class Trajectories:
     @property
     def starts(self) -> Rows:
         """Where each episode begins among the steps."""
-        return np.cumsum(self.lengths) - self.lengths
+        lengths = self._episodes["lengths"]
+        if self._starts[0] is not lengths:  # copies share the cache until their lengths differ
+            self._starts = lengths, np.cumsum(lengths) - lengths
+        return _read_only(self._starts[1])
 
     @property
     def steps(self) -> int:
@@ -122,10 +126,9 @@ class Trajectories:
     def __getitem__(self, key: slice | Sequence[int] | NDArray[Any]) -> Self: ...
     def __getitem__(self, key: Any) -> Trajectory | Self:
         """One episode by its number, or those of a slice, a list of numbers or a mask."""
-        numbers = np.arange(len(self))[key]
         if isinstance(key, Integral):
-            return self._taken(numbers[None])._only()
-        return self._taken(numbers)
+            return self._taken(np.array([int(key)]))._only()
+        return self._taken(np.arange(len(self))[key])
 
     def __iter__(self) -> Iterator[Trajectory]:
         return (self[number] for number in range(len(self)))

@@ -1,6 +1,6 @@
 """`nt.CWBC`: the trading agent that learns by ConserWeightive Behavioral Cloning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from neurotrade.offline import cwbc
@@ -25,14 +25,16 @@ class CWBC(Agent, cwbc.CWBCSettings):
             "passes": 5_000,
             "length": 6_499,
             "round_passes": 10,
-            "rounds": 2,
             "capacity": 500,
             "reward": "article",
             "horizon": 10,
             "discount": 0.99,
             "weighting": "scaled",
             "select": "episodes",
+            "quantile": 0.95,
             "target": "forecast",
+            "span": None,
+            "position_pace": 1.0,
             "blocks": 4,
             "heads": 8,
             "key_size": 32,
@@ -50,6 +52,15 @@ class CWBC(Agent, cwbc.CWBCSettings):
     reward: str = "equity"
     horizon: int | None = 1
     select: str = "steps"
+    quantile: float = 0.9
+    passes: int = 16_000
+    span: int | None = 48
+    head: Sequence[int] = ()
+    position_pace: float = 20.0
+    rounds: int = 2
+    updates: int = 1_200
+    batch_size: int = 16
+    learning_rate: float = 1e-3
 
     def __post_init__(self) -> None:
         super().__post_init__()

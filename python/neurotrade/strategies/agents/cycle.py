@@ -1,10 +1,8 @@
 """The training of an agent: collect, train, collect with the agent, train on, keep the best."""
 
 import dataclasses
-import json
 import math
 import warnings
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +19,7 @@ from neurotrade.strategies.agents.agent import Agent
 from neurotrade.strategies.agents.environment import Environment
 from neurotrade.strategies.agents.history import History
 from neurotrade.strategies.agents.passes import Trajectories, opened
+from neurotrade.strategies.fingerprint import fingerprint
 from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker
 from neurotrade.trading.strategy import Training
@@ -151,14 +150,10 @@ class Cycle:
             )
         return kept
 
-    def _fingerprint_of_inputs(self) -> int:
+    def _fingerprint_of_inputs(self) -> str:
         settings = self._agent.settings | {"device": None}
-        facts = [self._agent.kind, settings, self._rules.to_json(), self._broker.costs]
-        checksum = zlib.crc32(json.dumps(facts, default=_name_of).encode())
-        arrays = [*History(self._bars, self._rules).arrays().values()]
-        for array in arrays if self._buffer is None else [*arrays, self._buffer.returns]:
-            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-        return checksum
+        given = None if self._buffer is None else (self._buffer.returns, self._buffer.actions)
+        return fingerprint(self._agent.kind, settings, self._rules, self._broker, self._bars, given)
 
     def _save(self, path: files.PathLike) -> None:
         assert self._best
@@ -194,7 +189,3 @@ def _rank(row: Figures) -> float:
     """A round that never trades comes last."""
     merit = row.get("validation_merit")
     return -math.inf if merit is None else merit
-
-
-def _name_of(setting: Any) -> str:
-    return getattr(setting, "__qualname__", type(setting).__name__)

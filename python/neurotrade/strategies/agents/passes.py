@@ -124,6 +124,24 @@ class Trajectories(trajectories.Trajectories):
 
         return bd_files.read(path, bars, broker, settings)
 
+    @staticmethod
+    def from_results(
+        results: Any, bars: Bars | None = None, broker: Broker | None = None, **settings: Any
+    ) -> "Trajectories":
+        """Passes that trade as these back-test results did."""
+        from neurotrade.strategies.agents import recorded
+
+        return recorded.from_results(results, bars, broker, **settings)
+
+    @staticmethod
+    def from_deals(
+        deals: Any, bars: Bars, broker: Broker | None = None, **settings: Any
+    ) -> "Trajectories":
+        """Passes that trade as these lists of deals did."""
+        from neurotrade.strategies.agents import recorded
+
+        return recorded.from_deals(deals, bars, broker, **settings)
+
     @property
     def bars(self) -> Bars:
         return self.history.bars
@@ -273,7 +291,9 @@ class Trajectories(trajectories.Trajectories):
 
 
 def opened(source: Any, bars: Bars, broker: Broker) -> Trajectories:
-    """Trading passes, given as they are, as their file, or as a .bd file recorded on `bars`."""
+    """Trading passes, or their file; or a .bd file or back-test results, made on `bars`."""
+    if isinstance(source, list | tuple):
+        return Trajectories.from_results(source, bars, broker)
     if isinstance(source, str | os.PathLike):
         is_bd = Path(source).suffix.lower() == ".bd"
         source = Trajectories.read_bd(source, bars, broker) if is_bd else Trajectories.load(source)
