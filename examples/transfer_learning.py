@@ -7,6 +7,7 @@ After Dmitriy Gizlyk, "Neural networks made easy (Part 25): Practicing Transfer 
 
 import argparse
 import statistics
+import sys
 import time
 from collections import defaultdict
 
@@ -64,6 +65,7 @@ def main() -> None:
             seconds = timed_fit(model, train) - setup
             scores, epochs = model.evaluate(bars), len(model.history)
             runs[name].append((scores.error, scores.improvement, epochs, setup, seconds / epochs))
+            print(f"Seed {seed}, {name}: {scores.error:.4f}", file=sys.stderr)
 
     print(f"{len(scores.bars):,} held-out bars; constant guess {scores.constant_error:.4f}\n")
     print("| model | held-out error | under the constant guess | epochs | setup | one epoch |")
