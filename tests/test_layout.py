@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYOUTS = {
-    "cpp": ("runtime market optimize mlp ops rollout bindings", r'#include "(\w+)/'),
+    "cpp": ("runtime market optimize mlp ops classifier rollout bindings", r'#include "(\w+)/'),
     "python/neurotrade": (
         "_core runtime market trading optimize nn offline strategies evaluate cli",
         r"^\s*(?:from|import) neurotrade(?:\.| import )(\w+)",

@@ -35,7 +35,7 @@ def test_the_signal_rule(chances, threshold):
         {"window": 4, "layers": "Embedding(8), Transformer(1, 2), LSTM(5)", "threshold": 0.1},
     ],
 )
-def test_the_stream_makes_the_back_tests_decisions(bars, settings, isa):
+def test_the_stream_makes_the_back_tests_decisions(bars, settings):
     bars = bars[:900].assign(late=nt.indicators.sma(bars.high[:900] - bars.low[:900], 50))
     model = nt.Classifier(**QUICK | settings).fit(bars[:600])
     live = streamed(model, bars)
@@ -45,6 +45,11 @@ def test_the_stream_makes_the_back_tests_decisions(bars, settings, isa):
         result = nt.backtest(model, bars, start=start)
         np.testing.assert_array_equal(result.positions, live[start - 1 : -1, 0])
     assert live[:, 0].any()
+
+
+def test_one_row_equals_a_batch_on_every_instruction_set(donor, bars, isa):
+    model = nt.Classifier(donor, **QUICK).fit(bars[:300])
+    np.testing.assert_array_equal(streamed(model, bars[:300])[:, 2:], model.predict(bars[:300]))
 
 
 def test_a_side_is_held_until_the_opposite_signal(model, bars):
