@@ -1,6 +1,6 @@
 #include "bindings/closed_bars.hpp"
+#include "bindings/stream_state.hpp"
 #include "classifier/forecaster.hpp"
-#include "runtime/state.hpp"
 
 namespace nt {
 
@@ -57,11 +57,20 @@ void bind_classifier(py::module_ module) {
              require(extra.size() == self.extras(), "Give a value for each feature.");
              return self.update({time, open, high, low, close, volume, extra.data()});
            })
+      .def("warm_up",
+           [](Forecaster& self, const BarArrays& arrays) {
+             const ClosedBars bars = closed_bars(arrays, self.extras());
+             const LongCall long_call;
+             for (size_t bar = 0; bar < bars.size(); ++bar) {
+               check_interrupt();
+               self.update(bars[bar]);
+             }
+           })
       .def_property_readonly("ready", &Forecaster::ready)
       .def_property_readonly("chances", &Forecaster::chances)
       .def_property_readonly("signal", &Forecaster::signal)
-      .def("save", [](const Forecaster& self) { return py::bytes(StateArchive::save(self)); })
-      .def("load", &StateArchive::load<Forecaster>);
+      .def("save", &save_numbers<Forecaster>)
+      .def("load", &load_numbers<Forecaster>);
 }
 
 }  // namespace nt

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "bindings/common.hpp"
+#include "bindings/stream_state.hpp"
 #include "mlp/broker_score.hpp"
 #include "mlp/net_profit.hpp"
-#include "runtime/state.hpp"
 
 namespace nt {
 namespace {
@@ -110,8 +110,8 @@ void bind_mlp(py::module_ module) {
              return sides;
            })
       .def_property_readonly("ready", [](const Advisor& self) { return self.inputs().ready(); })
-      .def("save", [](const Advisor& self) { return py::bytes(StateArchive::save(self)); })
-      .def("load", &StateArchive::load<Advisor>);
+      .def("save", &save_numbers<Advisor>)
+      .def("load", &load_numbers<Advisor>);
 
   py::class_<Samples, std::shared_ptr<Samples>>(module, "Samples")
       .def(py::init([](const Design& design, const BarArrays& arrays) {

@@ -13,6 +13,7 @@ void bind_mlp(pybind11::module_ module);
 void bind_ops(pybind11::module_ module);
 void bind_classifier(pybind11::module_ module);
 void bind_rollout(pybind11::module_ module);
+void bind_episodes(pybind11::module_ module);
 
 }  // namespace nt
 
@@ -33,4 +34,5 @@ PYBIND11_MODULE(_core, core) {
   nt::bind_ops(core.def_submodule("ops"));
   nt::bind_classifier(core.def_submodule("classifier"));
   nt::bind_rollout(core.def_submodule("rollout"));
+  nt::bind_episodes(core.def_submodule("episodes"));
 }

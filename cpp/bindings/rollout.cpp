@@ -2,9 +2,9 @@
 
 #include "bindings/closed_bars.hpp"
 #include "bindings/simulator.hpp"
+#include "bindings/stream_state.hpp"
 #include "rollout/pilot.hpp"
 #include "rollout/random_actors.hpp"
-#include "runtime/state.hpp"
 
 namespace nt {
 namespace {
@@ -226,8 +226,8 @@ void bind_trader(py::module_& module) {
              }
              return target.lots;
            })
-      .def("save", [](const Trader& self) { return py::bytes(StateArchive::save(self)); })
-      .def("load", &StateArchive::load<Trader>);
+      .def("save", &save_numbers<Trader>)
+      .def("load", &load_numbers<Trader>);
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ class Forecaster {
   template <class Archive>
   void state(Archive& archive) {
     archive(inputs_, window_, filled_, chances_, side_);
+    require(filled_ <= window_.size() && -1 <= side_ && side_ <= 1, "the state is damaged");
   }
 
  private:

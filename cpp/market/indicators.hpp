@@ -94,6 +94,7 @@ class Window {
   template <class Archive>
   void state(Archive& archive) {
     archive(period_, position_, full_, start_, block_);
+    require(period_ == block_.size() && position_ < period_, "an indicator's state is damaged");
   }
 
  private:

@@ -34,6 +34,7 @@ class Advisor {
   template <class Archive>
   void state(Archive& archive) {
     archive(design_.inputs, side_);
+    require(-1 <= side_ && side_ <= 1, "the side is damaged");
   }
 
  private:

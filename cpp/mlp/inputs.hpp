@@ -58,6 +58,7 @@ class Inputs {
   template <class Archive>
   void state(Archive& archive) {
     archive(rsi_, stochastic_, recent_, oldest_, complete_bars_);
+    require(oldest_ < size() && oldest_ % width_ == 0, "the window's state is damaged");
   }
 
  private:

@@ -82,7 +82,7 @@ class Trader {
   // The network's own state is not part of this.
   template <class Archive>
   void state(Archive& archive) {
-    archive(senses_, ready_, before_, action_);
+    archive(senses_, ready_, before_.balance, before_.equity, action_);
   }
 
  private:

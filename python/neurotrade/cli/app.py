@@ -20,6 +20,7 @@ COMMANDS = {
     "test": "Trade a saved model on the bars after its training period.",
     "walk-forward": "Retrain on a schedule and trade only unseen bars.",
     "sweep": "Rank strategies, settings, seeds and symbols; score the winner on held-out bars.",
+    "export": "Write a saved model as ONNX or as an MQL5 include file.",
     "devices": "List the instruction set, the threads and the OpenCL devices.",
 }
 

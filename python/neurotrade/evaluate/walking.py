@@ -1,30 +1,32 @@
 """The walk-forward test: train on the past, trade what follows, and repeat."""
 
-import copy
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
-from neurotrade.market.times import Duration, Time
-from neurotrade.runtime import checks
+from neurotrade.market.times import Time
 from neurotrade.runtime.errors import InputError, NeurotradeWarning
 from neurotrade.runtime.progress import Progress
+from neurotrade.strategies.schedule import (
+    TRAINING_BARS,
+    Length,
+    Span,
+    next_model,
+    require_strategy,
+    usual_interval,
+)
 from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 from neurotrade.trading.result import Result
 from neurotrade.trading.simulation import Simulation
-from neurotrade.trading.strategy import Strategy, Training, run_strategy
+from neurotrade.trading.strategy import run_strategy
 
-Length = int | Duration  # a number of bars, or a time
-
-_TRAINING_BARS = 10_000
 _SAMPLED_FOLDS = 25  # neighbours share nearly all their training bars, so more would add nothing
 
 
@@ -86,15 +88,14 @@ def walk_forward(
     end: the last bar to trade.
     """
     require_bars(bars)
-    if isinstance(strategy, type) or not (hasattr(strategy, "stream") or hasattr(strategy, "run")):
-        raise InputError(f"Pass a strategy such as nt.MLPAdvisor(), not {strategy!r:.60}.")
+    require_strategy(strategy)
     first, stop = bars.index_range(start, end)
     bars = bars[:stop]
     if train is None:
-        enough = start is not None or len(bars) > _TRAINING_BARS
-        train = _TRAINING_BARS if enough else max(1, 2 * len(bars) // 3)
+        enough = start is not None or len(bars) > TRAINING_BARS
+        train = TRAINING_BARS if enough else max(1, 2 * len(bars) // 3)
     if every is None:
-        every = getattr(strategy, "retrain_every", Strategy.retrain_every)
+        every = usual_interval(strategy)
     schedule = list(_schedule(bars, train, every, None if start is None else first))
 
     # Digits are settled on the first training bars, so that later prices cannot change them.
@@ -105,7 +106,7 @@ def walk_forward(
         with Progress("Walk-forward", len(schedule), progress) as bar:
             for trained_on, traded in schedule:
                 last = folds[-1].model if folds else None
-                model = _trained(strategy, last, bars[trained_on], broker)
+                model = next_model(strategy, last, bars[trained_on], broker)
                 run_strategy(model, simulation, traded.stop)
                 folds.append(Fold(model, trained_on, traded))
                 bar.update(len(folds), f"up to {times.format_time(bars.seconds[traded.stop - 1])}")
@@ -119,25 +120,13 @@ def walk_forward(
     return WalkForwardResult(simulation.finish(), bars, folds, train, every)
 
 
-def _trained(strategy: Any, last: Any, bars: Bars, broker: Broker) -> Any:
-    """Never `strategy` itself, whose own weights may have seen the bars to come."""
-    if isinstance(strategy, Strategy):
-        return (strategy.replace() if last is None else last).retrained(bars, broker)
-    model = strategy.replace() if hasattr(strategy, "replace") else copy.deepcopy(strategy)
-    if hasattr(model, "fit"):
-        fitted = model.fit(bars, broker)
-        model = fitted if isinstance(fitted, type(model)) else model
-        if not hasattr(model, "training"):
-            model.training = Training.of(bars, broker)
-    return model
-
-
 def _schedule(
     bars: Bars, train: Length, every: Length, first: int | None
 ) -> Iterator[tuple[slice, slice]]:
     """The rows to train on and to trade, for each fold. Each starts at the first bar due."""
     count, clock = len(bars), bars.seconds
-    row = _moved(clock, 0, "train", train, 1) if first is None and count else first or 0
+    period, interval = Span.of("train", train), Span.of("every", every)
+    row = period.after(clock, 0) if first is None and count else first or 0
     if not 0 < row < count:
         missing = f"to trade after training on {train}" if row else "to train on before the start"
         raise InputError(
@@ -145,13 +134,6 @@ def _schedule(
             "(--train) or another start."
         )
     while row < count:
-        stop = min(count, _moved(clock, row, "every", every, 1))
-        yield slice(max(0, _moved(clock, row, "train", train, -1)), row), slice(row, stop)
+        stop = min(count, interval.after(clock, row))
+        yield period.before(clock, row), slice(row, stop)
         row = stop
-
-
-def _moved(clock: Any, row: int, name: str, by: Length, direction: int) -> int:
-    """The first row that lies at or after `row` moved by a number of bars or a duration."""
-    if isinstance(by, Integral | int | float) and not isinstance(by, np.timedelta64):
-        return row + direction * checks.whole_number(f"{name}, in bars,", by, 1)
-    return int(clock.searchsorted(clock[row] + direction * times.parse_duration(by)))

@@ -2,8 +2,10 @@
 
 import datetime as dt
 import re
+import struct
 import zoneinfo
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +41,7 @@ _TIME = re.compile(
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = dt.timedelta(seconds=1)
 _WHOLE_SECONDS = np.dtype("M8[s]")
+_read_count: Any = struct.Struct("q").unpack  # of a datetime64, several times quicker than NumPy
 
 
 def parse_duration(value: Duration, signed: bool = False) -> int:
@@ -80,10 +83,12 @@ def timeframe_name(seconds: int) -> str:
 
 def to_seconds(time: Time) -> int:
     """Seconds since 1970 of one time. A time with a zone or an offset is taken to UTC."""
-    if isinstance(time, np.datetime64):  # the commonest case in a stream, so not left to span()
+    if type(time) is int and EARLIEST <= time <= LATEST:  # a stream's cases come first, for speed
+        return time
+    if isinstance(time, np.datetime64):
         exact = time if time.dtype == _WHOLE_SECONDS else time.astype(_WHOLE_SECONDS)
-        if isinstance(moment := exact.item(), dt.datetime):
-            return (moment - _EPOCH) // _SECOND
+        if EARLIEST <= (seconds := _read_count(exact)[0]) <= LATEST:
+            return seconds
     elif isinstance(time, int | Integral) and not isinstance(time, bool):
         if not EARLIEST <= int(time) <= LATEST:
             raise InputError(f"The time {time} is out of range. Give seconds since 1970.")

@@ -209,6 +209,14 @@ class Sequential(Model):
         self._passes = dict([*recent[1 - _KEPT_PASSES :], (key, run)])
         return run
 
+    def to_onnx(self, path: files.PathLike, step: bool = False) -> None:
+        """Write `predict` for one sample as an ONNX file. With `step` it takes one step of a
+        sequence at a time, as `Inference` does with `carry`, and passes its state on.
+        """
+        from neurotrade.nn.onnx_ops import write_network
+
+        write_network(self, (1, self.shapes[0][-1]) if step else self.shapes[0], step, path)
+
     def summary(self) -> str:
         """A table of the layers, with their output shapes and numbers of parameters."""
         rows = [("", "layer", "output", "parameters"), ("", "input", str(self.shapes[0]), "")]

@@ -19,6 +19,9 @@ from neurotrade.runtime.limits import MAX_FILE_BYTES
 
 FORMAT_VERSION = 1
 
+# What Python raises when a value is not of the kind that the code expects.
+_MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
 PathLike = str | os.PathLike[str]
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -90,13 +93,23 @@ def read(path: PathLike, what: str = "model") -> Stored:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.pop("checksum") != _checksum(header, arrays):
             raise InputError(f"{path} is damaged: its content does not match its checksum.")
-        return Stored(header["kind"], header["settings"], arrays)
+        return Stored(str(header["kind"]), dict(header["settings"]), arrays)
     except InputError:
         raise
-    except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+    except (safetensors.SafetensorError, OSError, *_MISFITS) as error:
         raise InputError(
             f"{path} is not a neurotrade {what} file, or it is cut off or damaged ({error})."
         ) from error
+
+
+@contextmanager
+def understanding(path: PathLike, what: str = "model") -> Iterator[None]:
+    """Around the code that makes an object of a file that is whole, but may still be nonsense."""
+    try:
+        yield
+    except _MISFITS as error:
+        cause = error if isinstance(error, InputError) else repr(error)
+        raise InputError(f"{path} is no {what} that this neurotrade can open: {cause}") from error
 
 
 def _checksum(header: Mapping[str, Any], arrays: Arrays) -> int:

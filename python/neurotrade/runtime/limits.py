@@ -10,3 +10,4 @@ MAX_PASSES = 10_000_000
 MAX_TRIALS = 100_000  # in one sweep
 MAX_PAIRS = 1_000_000  # in a list of preferences
 MAX_PAIR_FILE_BYTES = 2**26
+MAX_ENVIRONMENTS = 1_000_000  # in one vector

@@ -5,8 +5,10 @@ import importlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from neurotrade.market import times
+from neurotrade.market.symbols import MAX_DIGITS
 from neurotrade.market.validation import Floats
-from neurotrade.runtime import files
+from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError
 from neurotrade.trading.strategy import Strategy, Training
 
@@ -19,6 +21,13 @@ KINDS = {
     "oppo": "neurotrade.strategies.agents.oppo.OPPO",
 }
 
+# What else `load` opens. Each class has a `from_stored`.
+_OTHER_KINDS = {
+    "sequential": "neurotrade.nn.sequential.Sequential",
+    "stream": "neurotrade.strategies.stream.ModelStream",
+    "retraining": "neurotrade.strategies.retraining.RetrainingStream",
+}
+
 
 class Model(Strategy):
     """A strategy that learns, and that is saved as one safetensors file."""
@@ -27,10 +36,29 @@ class Model(Strategy):
 
     def save(self, path: files.PathLike) -> None:
         """Write settings, weights and training period. A failed save leaves an older file whole."""
+        files.write(path, self.to_stored())
+
+    def to_onnx(self, path: files.PathLike) -> None:
+        """Write the network and its scaling as one ONNX file, whose metadata has the layout."""
+        from neurotrade.strategies.export import onnx
+
+        onnx.write(self, path)
+
+    def to_stored(self) -> files.Stored:
         learned, arrays = self._store()
         training = self.training and dataclasses.asdict(self.training)
         content = {"settings": self.settings, "training": training, "learned": learned}
-        files.write(path, files.Stored(self.kind, content, arrays))
+        return files.Stored(self.kind, content, arrays)
+
+    @staticmethod
+    def from_stored(stored: files.Stored) -> "Model":
+        if stored.kind not in KINDS:
+            raise InputError(f"it holds {stored.kind!r}, and the models are {', '.join(KINDS)}")
+        model = model_class(stored.kind)(**stored.settings["settings"])
+        training = stored.settings["training"]
+        model.training = _checked(Training(**training)) if training else None
+        model._restore(stored.settings["learned"], stored.arrays)
+        return model
 
     def training_curves(self) -> dict[str, Floats]:
         """Named figures, each with one value per generation, epoch or round of the last fit."""
@@ -48,24 +76,27 @@ class Model(Strategy):
 
 
 def model_class(kind: str) -> type[Model]:
-    module, _, name = KINDS[kind].rpartition(".")
-    return getattr(importlib.import_module(module), name)
+    return _imported(KINDS[kind])
 
 
 def load(path: files.PathLike) -> Any:
-    """Open a model or a network that `save` wrote. Nothing in the file is run as code."""
+    """Open a model, a network or a stream that `save` wrote. Nothing in it is run as code."""
     stored = files.read(path)
-    if stored.kind == "sequential":
-        from neurotrade.nn import Sequential
+    reader = _imported(_OTHER_KINDS[stored.kind]) if stored.kind in _OTHER_KINDS else Model
+    with files.understanding(path):
+        return reader.from_stored(stored)
 
-        return Sequential.from_stored(stored)
-    try:
-        if stored.kind not in KINDS:
-            raise InputError(f"it holds {stored.kind!r}, and the models are {', '.join(KINDS)}")
-        model = model_class(stored.kind)(**stored.settings["settings"])
-        training = stored.settings["training"]
-        model.training = training and Training(**training)
-        model._restore(stored.settings["learned"], stored.arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is no model that this neurotrade can open: {error}") from error
-    return model
+
+def _imported(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
+def _checked(training: Training) -> Training:
+    checks.whole_number("timeframe", training.timeframe, 0, times.LATEST)
+    checks.whole_number("start", training.start, times.EARLIEST, times.LATEST)
+    checks.whole_number("end", training.end, training.start, times.LATEST)
+    checks.whole_number("digits", training.digits, 0, MAX_DIGITS)
+    if not isinstance(training.symbol, str | None):
+        raise InputError("its symbol is no name")
+    return training

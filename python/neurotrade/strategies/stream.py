@@ -1,24 +1,37 @@
 """The live side of every built-in model: one checked bar at a time."""
 
+import copy
 import math
 from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from neurotrade.market import times
+from neurotrade.market.bars import Bars
 from neurotrade.market.times import Time
-from neurotrade.market.validation import LARGEST_PRICE, LARGEST_VALUE, PRICES
+from neurotrade.market.validation import LARGEST_PRICE, LARGEST_VALUE, PRICES, Floats, Seconds
+from neurotrade.offline import parts
+from neurotrade.runtime import files
 from neurotrade.runtime.errors import InputError
+from neurotrade.strategies.live import LiveStream
+from neurotrade.strategies.model import Model
 from neurotrade.trading.account import Account
-from neurotrade.trading.strategy import Decision, Stream, Training
+from neurotrade.trading.strategy import Decision
+
+_NO_FEATURES: list[float] = []
 
 
-class ModelStream(Stream):
-    """A bar that is refused changes nothing, so the stream can go on with a corrected one."""
+class ModelStream(LiveStream):
+    """A subclass supplies `ready`, `_decide`, `_pass_over`, `_state` and `_restore`."""
 
-    def __init__(self, training: Training | None, features: tuple[str, ...]) -> None:
-        self._timeframe = training.timeframe if training else 0
+    # Whether the state suits other weights too, and a walk-forward's folds pass it on.
+    hands_over: ClassVar[bool] = False
+
+    def __init__(self, model: Model, features: tuple[str, ...]) -> None:
+        training = model.training
+        super().__init__(*((training.timeframe, training.digits) if training else (0, None)))
+        self.model = copy.copy(model)  # a later fit must not reach a running stream
         self._features = features
         self._warming_up = set(features)  # those that have had no value yet
-        self._last_time: int | None = None
 
     def update(
         self,
@@ -36,26 +49,29 @@ class ModelStream(Stream):
         """Decide on a closed bar. `next_time`, when the next opens, is one timeframe later unless
         given. `extra` holds the model's features by name.
         """
-        now = times.to_seconds(time)
-        step = self._timeframe if self._last_time is None else self._step_to(now, self._last_time)
-        following = now + (self._timeframe or step)
-        if next_time is not None and (following := times.to_seconds(next_time)) <= now:
-            raise InputError(f"next_time must be later than the bar's, {times.format_time(now)}.")
-        try:
-            sound = 0 < low <= high <= LARGEST_PRICE and 0 < open <= LARGEST_PRICE >= close > 0
-        except TypeError:
-            sound = False
-        if not sound:
-            prices = zip(PRICES, (open, high, low, close), strict=True)
-            raise InputError(
-                f"The bar of {times.format_time(now)} has "
-                f"{', '.join(f'{name} {price!r}' for name, price in prices)}. Prices must be "
-                "finite numbers above 0, and the high no less than the low."
-            )
-        features = self._read_features(extra or {}, volume, now) if self._features else []
+        now, following = self._clock.check(time, next_time)
+        check_prices(now, open, high, low, close)
+        features = self._read_features(extra, volume, now) if self._features else _NO_FEATURES
         decision = self._decide(now, open, high, low, close, volume, features, account, following)
-        self._last_time = now
-        return decision
+        self._clock.advance(now, following)
+        if self._warming_up:
+            self._note_warm_up(features)
+        return self._handed_out(decision)
+
+    def succeed(self, previous: "ModelStream") -> None:
+        """Go on from the stream of an earlier fit, if this kind of stream `hands_over`."""
+        self._resume(previous._facts(), previous._state())
+
+    def to_stored(self) -> files.Stored:
+        return parts.pack("stream", self._facts(), self._state(), {"model": self.model.to_stored()})
+
+    @staticmethod
+    def from_stored(stored: files.Stored) -> "ModelStream":
+        model = Model.from_stored(parts.unpack(stored)["model"])
+        return _resumed(model, stored.settings, stored.arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _resumed, (self.model, self._facts(), self._state())
 
     def _decide(
         self,
@@ -69,32 +85,50 @@ class ModelStream(Stream):
         account: Account | None,
         next_time: int,
     ) -> Decision:
+        """Whatever it refuses, it must refuse before it changes anything."""
         raise NotImplementedError
 
-    def _step_to(self, now: int, last: int) -> int:
-        # A somewhat short step is no other timeframe: summer time and late opens make those.
-        if 2 * (now - last) > self._timeframe:
-            return now - last
-        bar, previous = times.format_time(now), times.format_time(last)
-        if now <= last:
-            raise InputError(
-                f"The bar of {bar} is not later than the last one, of {previous}. Give each closed "
-                "bar once, oldest first."
-            )
-        raise InputError(
-            f"The bar of {bar} follows that of {previous}, but the model was trained on another "
-            f"timeframe, {times.timeframe_name(self._timeframe)}."
-        )
+    def _state(self) -> files.Arrays:
+        """All that `_decide` changes. It goes into files that every later release must open."""
+        raise NotImplementedError
 
-    def _read_features(
-        self, extra: Mapping[str, float], volume: float | None, now: int
-    ) -> list[float]:
+    def _restore(self, arrays: files.Arrays) -> None:
+        """The arrays may come from a damaged file."""
+        raise NotImplementedError
+
+    def _pass_over(
+        self, bars: Bars, features: Floats, next_times: Seconds, balance: float | None
+    ) -> None:
+        """`_decide` on each of many checked bars, on a flat account."""
+        raise NotImplementedError
+
+    def _warm_up(self, bars: Bars, next_times: Seconds, balance: float | None) -> None:
+        features = bars.features(self._features)
+        self._read_features(self._arguments(bars, 0)["extra"], bars[0].volume, bars.seconds[0])
+        before = self._state()
+        try:
+            self._pass_over(bars, features, next_times, balance)
+        except BaseException:  # Ctrl-C too
+            self._restore(before)
+            raise
+        self._clock.advance_over(bars.seconds, int(next_times[-1]))
+        self._note_warm_up(features[-1].tolist())
+
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {"warming_up": sorted(self._warming_up)}
+
+    def _resume(self, facts: Mapping[str, Any], arrays: files.Arrays) -> None:
+        self._restore_facts(facts)
+        self._warming_up.intersection_update(facts["warming_up"])
+        self._restore(arrays)
+
+    def _read_features(self, extra: Any, volume: float | None, now: int) -> list[float]:
         values = []
         for name in self._features:
-            given = volume if name == "volume" else extra.get(name)
+            given = None
             try:
-                value = float(given)  # type: ignore[arg-type]
-            except (TypeError, ValueError):
+                value = float(given := volume if name == "volume" else extra[name])  # type: ignore[arg-type]
+            except (LookupError, TypeError, ValueError, OverflowError):
                 value = math.inf
             if not (
                 abs(value) <= LARGEST_VALUE or (math.isnan(value) and name in self._warming_up)
@@ -105,7 +139,41 @@ class ModelStream(Stream):
                     f"Give a finite number as {remedy}; NaN only during its warm-up."
                 )
             values.append(value)
-        if self._warming_up:
-            pairs = zip(self._features, values, strict=True)
-            self._warming_up = {name for name, value in pairs if math.isnan(value)}
         return values
+
+    def _note_warm_up(self, values: list[float]) -> None:
+        pairs = zip(self._features, values, strict=True)
+        self._warming_up = {name for name, value in pairs if math.isnan(value)}
+
+
+def _resumed(model: Model, facts: Mapping[str, Any], arrays: files.Arrays) -> ModelStream:
+    stream = model.stream()
+    assert isinstance(stream, ModelStream)
+    stream._resume(facts, arrays)
+    return stream
+
+
+def check_prices(time: int, open: float, high: float, low: float, close: float) -> None:
+    try:
+        if 0.0 < low <= high <= LARGEST_PRICE and 0.0 < open <= LARGEST_PRICE >= close > 0.0:
+            return
+    except (TypeError, ValueError):
+        pass
+    prices = zip(PRICES, (open, high, low, close), strict=True)
+    raise InputError(
+        f"The bar of {times.format_time(time)} has "
+        f"{', '.join(f'{name} {price!r}' for name, price in prices)}. Prices must be "
+        "finite numbers above 0, and the high no less than the low."
+    )
+
+
+def checked_volume(volume: Any, time: int) -> float:
+    try:
+        if 0.0 <= volume <= LARGEST_VALUE:
+            return volume
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"The model was trained with tick volumes, but the bar of {times.format_time(time)} has "
+        f"{volume!r}. Give volume=, a finite number of 0 or more."
+    )

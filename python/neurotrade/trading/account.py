@@ -1,9 +1,19 @@
 """What a strategy may know of its account."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError
+from neurotrade.trading.metatrader import field
+
+MAGIC = 16_515  # not 0, which is that of the positions that were opened by hand
+
+_SELL, _HEDGING = 1, 2  # the package's POSITION_TYPE_SELL and ACCOUNT_MARGIN_MODE_RETAIL_HEDGING
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +38,65 @@ class Account:
     equity: float | Any = None  # the balance and the positions' results, unless given
     margin: float = 0
     positions: tuple[Position, ...] = ()
+    _: KW_ONLY
+    symbol: str | None = None  # of the positions, in a live account
+    magic: int = MAGIC  # the number that marks its orders
 
     def __post_init__(self) -> None:
         if self.equity is None:
             floating = sum(position.profit + position.swap for position in self.positions)
             object.__setattr__(self, "equity", self.balance + floating)
 
+    @classmethod
+    def from_mt5(
+        cls,
+        account_info: object,
+        positions: Iterable[object] | None,
+        symbol: str | None = None,
+        magic: int = MAGIC,
+    ) -> Self:
+        """From the MetaTrader5 package's `account_info()` and `positions_get(symbol=...)`.
+
+        Only positions with this `magic` number are the strategy's, so that `Decision.orders` never
+        closes another's. Give `symbol` if `positions` are of several.
+        """
+        info, read = partial(field, account_info, call="account_info"), _position_field
+        balance, equity = (checks.number(name, info(name)) for name in ("balance", "equity"))
+        magic = checks.whole_number("magic", magic)
+        if positions is None:  # taking that for "flat" would open the position a second time
+            raise InputError("MetaTrader5 returned None, not positions. Its last_error() says why.")
+        listed = [one for one in positions if symbol in (None, read(one, "symbol"))]
+        if len(names := sorted({read(one, "symbol") for one in listed})) > 1:
+            raise InputError(f"The positions are of {', '.join(names)}. Name one with symbol=.")
+        own = [_position(one) for one in listed if read(one, "magic") == magic]
+        if len(own) < len(listed) and info("margin_mode") != _HEDGING:
+            raise InputError(
+                f"This netting account holds {names[0]} under the magic number "
+                f"{read(listed[0], 'magic')}, not {magic}, and any order would change that "
+                "position. Close it, or take it over with magic=."
+            )
+        own.sort(key=lambda position: (position.time, position.ticket))
+        symbol = names[0] if names else symbol
+        return cls(balance, equity, info("margin", 0), tuple(own), symbol=symbol, magic=magic)
+
     @property
     def lots(self) -> float:
         """Long lots less short lots."""
         return round(sum(position.lots for position in self.positions), 8)
+
+
+_position_field = partial(field, call="positions_get")
+
+
+def _position(record: object) -> Position:
+    read = partial(_position_field, record)
+    return Position(
+        checks.positive("volume", read("volume")) * (-1 if read("type") == _SELL else 1),
+        read("price_open"),
+        np.datetime64(int(read("time")), "s"),
+        read("profit"),
+        read("swap"),
+        read("sl") or None,
+        read("tp") or None,
+        int(read("ticket")),
+    )

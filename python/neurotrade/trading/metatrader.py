@@ -18,54 +18,55 @@ _REQUIRED = object()
 def broker_settings(info: object, overrides: Mapping[str, Any]) -> dict[str, Any]:
     symbol = _symbol(info)
     settings: dict[str, Any] = {"symbol": symbol}
-    if _field(info, "spread", 0) and not _field(info, "spread_float", True):
-        settings["spread"] = _field(info, "spread")
-    if "swap" not in overrides and _field(info, "swap_long", None) is not None:
+    if field(info, "spread", 0) and not field(info, "spread_float", True):
+        settings["spread"] = field(info, "spread")
+    if "swap" not in overrides and field(info, "swap_long", None) is not None:
         settings["swap"], settings["swap_unit"] = _swap(info, symbol)
     return settings | dict(overrides)
 
 
-def _field(info: object, name: str, default: Any = _REQUIRED) -> Any:
+def field(info: object, name: str, default: Any = _REQUIRED, call: str = "symbol_info") -> Any:
+    """A field of what the package's function `call` returns, or of a dict of that."""
     value = info.get(name, default) if isinstance(info, Mapping) else getattr(info, name, default)
     if value is _REQUIRED:
         raise InputError(
-            f"The symbol's description has no {name!r}. Pass what MetaTrader5.symbol_info(name) "
-            "returns, which is None if the terminal is closed or does not know the name."
+            f"{info!r:.60} has no {name!r}. Pass what MetaTrader5.{call}() returns, which is "
+            "None if the terminal is closed or does not know the symbol."
         )
     return value
 
 
 def _symbol(info: object) -> Symbol:
-    name, digits = str(_field(info, "name")), checks.whole_number("digits", _field(info, "digits"))
-    mode = _field(info, "trade_calc_mode", _FOREX[0])
+    name, digits = str(field(info, "name")), checks.whole_number("digits", field(info, "digits"))
+    mode = field(info, "trade_calc_mode", _FOREX[0])
     like = Symbol.named(name) if recognize(name) else Symbol(name, leverage=100)
-    contract = _field(info, "trade_contract_size")
+    contract = field(info, "trade_contract_size")
     if mode in _FUTURES:
-        tick = checks.positive("trade_tick_size", _field(info, "trade_tick_size"))
-        contract = _field(info, "trade_tick_value") / tick
-    day = _field(info, "swap_rollover3days", None)  # Sunday is 0
+        tick = checks.positive("trade_tick_size", field(info, "trade_tick_size"))
+        contract = field(info, "trade_tick_value") / tick
+    day = field(info, "swap_rollover3days", None)  # Sunday is 0
     stated = like.triple_swap and day in range(1, 6)
     return Symbol(
         name,
         digits,
         contract,
-        min_lot=_field(info, "volume_min"),
-        lot_step=_field(info, "volume_step"),
-        max_lot=_field(info, "volume_max", like.max_lot),
-        quote=_field(info, "currency_profit", like.quote),
-        base=_field(info, "currency_base", like.base) if mode in _FOREX else None,
+        min_lot=field(info, "volume_min"),
+        lot_step=field(info, "volume_step"),
+        max_lot=field(info, "volume_max", like.max_lot),
+        quote=field(info, "currency_profit", like.quote),
+        base=field(info, "currency_base", like.base) if mode in _FOREX else None,
         leverage=1 if mode in _UNLEVERAGED else like.leverage,
         # The spread of the moment can be far tighter than the usual one.
-        spread_floor=max(like.spread_floor, _field(info, "spread", 0) / 10**digits),
+        spread_floor=max(like.spread_floor, field(info, "spread", 0) / 10**digits),
         spread_floor_pct=like.spread_floor_pct,
         triple_swap=WEEKDAYS[day - 1] if stated else like.triple_swap,
-        stops_level=_field(info, "trade_stops_level", 0),
+        stops_level=field(info, "trade_stops_level", 0),
     )
 
 
 def _swap(info: object, symbol: Symbol) -> tuple[tuple[float, float], str]:
-    mode = _field(info, "swap_mode", _POINTS)
-    if mode == _MARGIN_MONEY and _field(info, "currency_margin", symbol.base) == symbol.base:
+    mode = field(info, "swap_mode", _POINTS)
+    if mode == _MARGIN_MONEY and field(info, "currency_margin", symbol.base) == symbol.base:
         mode = _BASE_MONEY
     if mode in (_NO_SWAP, _POINTS, *_REOPENING):
         factor, unit = float(mode != _NO_SWAP), "points"
@@ -75,7 +76,7 @@ def _swap(info: object, symbol: Symbol) -> tuple[tuple[float, float], str]:
         factor, unit = 365 / 360, "percent"  # MetaTrader's year has 360 days
     elif mode == _BASE_MONEY and symbol.base not in (None, symbol.quote):
         factor, unit = 100 * 365 / symbol.contract, "percent"
-    elif mode in (_BASE_MONEY, _MARGIN_MONEY) and symbol.quote == _field(
+    elif mode in (_BASE_MONEY, _MARGIN_MONEY) and symbol.quote == field(
         info, "currency_base" if mode == _BASE_MONEY else "currency_margin", None
     ):
         factor, unit = 1 / (symbol.contract * symbol.point), "points"
@@ -84,4 +85,4 @@ def _swap(info: object, symbol: Symbol) -> tuple[tuple[float, float], str]:
             f"The swap of {symbol.name} is in a unit that cannot be converted (swap_mode {mode}). "
             "State it with swap=(long, short) and swap_unit=."
         )
-    return (factor * _field(info, "swap_long"), factor * _field(info, "swap_short")), unit
+    return (factor * field(info, "swap_long"), factor * field(info, "swap_short")), unit

@@ -3,8 +3,8 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -36,6 +36,26 @@ class Decision:
     take_profit: float | None = None
     trailing_stop: float | None = None
     renew: bool = False
+    # A live stream adds these two for `orders`.
+    digits: int | None = field(default=None, repr=False, compare=False)  # that points count in
+    repeated: bool = field(default=False, repr=False, compare=False)  # the last had these lots too
+
+    def orders(
+        self,
+        account: Account,
+        symbol_info: object,
+        *,
+        deviation: int = 10,
+        comment: str = "neurotrade",
+    ) -> list[dict[str, Any]]:
+        """The requests for `MetaTrader5.order_send` that bring `account` to this target, in order.
+
+        It sends nothing. `symbol_info` has the broker's rules and prices, so it must be fresh.
+        `deviation` is the slippage to accept, in points.
+        """
+        from neurotrade.trading.orders import Orders
+
+        return Orders(self, account, symbol_info, deviation, comment).requests()
 
 
 class Stream:
@@ -228,26 +248,21 @@ def run_stream(strategy: Any, simulation: "Simulation", stop: int) -> None:
     stream = strategy.stream()
     if not callable(update := getattr(stream, "update", None)):
         raise InputError(f"stream() must return an object with an update method, not {stream!r}.")
-    wanted = _accepted_arguments(update)
+    wanted = accepted_arguments(update)
     idle = Account(simulation.account.balance)
 
     with Progress("Back-test", stop - 1 - first) as progress:
-        for begin in range(first, stop - 1, _BARS_AT_ONCE):
-            columns = _as_arguments(bars, begin, min(begin + _BARS_AT_ONCE, stop - 1))
-            rows: list[dict[str, Any]] = [{} for _ in columns["close"]]
-            for name in wanted & columns.keys():
-                for arguments, value in zip(rows, columns[name], strict=True):
-                    arguments[name] = value
-            for bar, arguments in enumerate(rows, begin):
-                if "account" in wanted:
-                    arguments["account"] = idle if bar < first_decided else simulation.account
-                decision = update(**arguments)
-                if bar >= first_decided:
-                    simulation.step(decision)
-            progress.update(begin - first)
+        for bar, arguments in enumerate(update_arguments(bars, first, stop - 1, wanted), first):
+            if "account" in wanted:
+                arguments["account"] = idle if bar < first_decided else simulation.account
+            decision = update(**arguments)
+            if bar >= first_decided:
+                simulation.step(decision)
+            if not bar % _BARS_AT_ONCE:
+                progress.update(bar - first)
 
 
-def _accepted_arguments(update: Callable[..., Any]) -> set[str]:
+def accepted_arguments(update: Callable[..., Any]) -> set[str]:
     """A stream is handed only what its `update` asks for."""
     offered = set(inspect.signature(Stream.update).parameters) - {"self"}
     parameters = inspect.signature(update).parameters.values()
@@ -257,6 +272,19 @@ def _accepted_arguments(update: Callable[..., Any]) -> set[str]:
         if parameter.name not in offered and parameter.default is parameter.empty:
             raise unknown("argument of a stream's update", parameter.name, sorted(offered))
     return offered & {parameter.name for parameter in parameters}
+
+
+def update_arguments(
+    bars: Bars, first: int, stop: int, wanted: set[str]
+) -> Iterator[dict[str, Any]]:
+    """For each of the bars first..stop-1, those that are wanted, apart from the account."""
+    for begin in range(first, stop, _BARS_AT_ONCE):
+        columns = _as_arguments(bars, begin, min(begin + _BARS_AT_ONCE, stop))
+        rows: list[dict[str, Any]] = [{} for _ in columns["close"]]
+        for name in wanted & columns.keys():
+            for arguments, value in zip(rows, columns[name], strict=True):
+                arguments[name] = value
+        yield from rows
 
 
 def _as_arguments(bars: Bars, first: int, stop: int) -> dict[str, Any]:

@@ -143,6 +143,11 @@ class MLPAdvisor(Model):
         return max(self.rsi_period, sum(self.stochastic) - 2) + self.window
 
     @property
+    def feature_range(self) -> tuple[Floats, Floats]:
+        """Each feature's centre and reach: the network sees (value - centre) / reach."""
+        return self._scaling.mean, _FEATURE_REACH * self._scaling.deviation
+
+    @property
     def weights(self) -> Floats:
         """In the article's flat layout. Weights that are assigned count as trained on the bars of
         the last `objective` call.
@@ -230,8 +235,13 @@ class MLPAdvisor(Model):
     def stream(self) -> AdvisorStream:
         lot = self._lot(_ARTICLE_LOT)
         long, short = (Decision(side * lot, self.stop_loss, self.take_profit) for side in (1, -1))
-        build = copy.copy(self)._advisor  # a later fit must not reach a running stream
-        return AdvisorStream(self.training, self._features, build, (Decision(0.0), long, short))
+        return AdvisorStream(self, self._features, self._advisor(), (Decision(0.0), long, short))
+
+    def to_mql5(self, path: files.PathLike) -> None:
+        """Write an MQL5 include file with the weights and the functions that apply them."""
+        from neurotrade.strategies.export import mql5
+
+        mql5.write(self, path)
 
     def run(self, simulation: Simulation, stop: int) -> None:
         if simulation.cursor == 0 < stop:
@@ -319,10 +329,14 @@ class MLPAdvisor(Model):
             self.threshold,
         )
 
+    @property
+    def _scaling(self) -> Scaling:
+        if self._weights is None:
+            raise self._not_fitted()
+        return self._context.scaling if self._context else Scaling(np.zeros(0), np.ones(0))
+
     def _advisor(self) -> core.Advisor:
-        weights = self.weights
-        scaling = self._context.scaling if self._context else Scaling(np.zeros(0), np.ones(0))
-        return core.Advisor(self._design(scaling, self.hours), weights)
+        return core.Advisor(self._design(self._scaling, self.hours), self.weights)
 
     def _lot(self, smallest: float) -> float:
         return self.lot or (self._context.lot if self._context else smallest)

@@ -1,28 +1,30 @@
 """The advisor, live."""
 
-from collections.abc import Callable
-from typing import Any
-
 from neurotrade._core.mlp import Advisor
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import Floats, Seconds
+from neurotrade.runtime.files import Arrays
+from neurotrade.strategies.model import Model
 from neurotrade.strategies.stream import ModelStream
 from neurotrade.trading.account import Account
-from neurotrade.trading.strategy import Decision, Training
+from neurotrade.trading.strategy import Decision
 
 
 class AdvisorStream(ModelStream):
+    hands_over = True
+
     def __init__(
         self,
-        training: Training | None,
+        model: Model,
         features: tuple[str, ...],
-        build: Callable[[], Advisor],
+        advisor: Advisor,
         decisions: tuple[Decision, Decision, Decision],  # by side: 0, +1, -1
     ) -> None:
-        super().__init__(training, features)
-        self._build, self._advisor, self._decisions = build, build(), decisions
+        super().__init__(model, features)
+        self._advisor, self.decisions = advisor, decisions
 
     @property
     def ready(self) -> bool:
-        """Whether the warm-up is over. Until then every decision is to stay flat."""
         return self._advisor.ready
 
     def _decide(
@@ -37,12 +39,15 @@ class AdvisorStream(ModelStream):
         account: Account | None,
         next_time: int,
     ) -> Decision:
-        return self._decisions[self._advisor.update(open, high, low, close, features, next_time)]
+        return self.decisions[self._advisor.update(open, high, low, close, features, next_time)]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_advisor": self._advisor.save()}
+    def _pass_over(
+        self, bars: Bars, features: Floats, next_times: Seconds, balance: float | None
+    ) -> None:
+        self._advisor.run((next_times, bars.open, bars.high, bars.low, bars.close, features))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._advisor = self._build()
-        self._advisor.load(state["_advisor"])
+    def _state(self) -> Arrays:
+        return {"machine": self._advisor.save()}
+
+    def _restore(self, arrays: Arrays) -> None:
+        self._advisor.load(arrays["machine"])

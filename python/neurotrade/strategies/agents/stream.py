@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from neurotrade._core import rollout as core
 from neurotrade.market import times
-from neurotrade.market.validation import LARGEST_VALUE
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import Floats, Seconds
 from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.files import Arrays
 from neurotrade.strategies.agents.rules import COLUMNS, VOLUME
-from neurotrade.strategies.stream import ModelStream
+from neurotrade.strategies.stream import ModelStream, checked_volume
 from neurotrade.trading.account import Account
 from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.strategy import Decision
@@ -23,29 +25,29 @@ _NO_ACCOUNT: tuple[float, float, tuple[Any, ...]] = (1.0, 1.0, ())
 class AgentStream(ModelStream):
     def __init__(self, agent: "Agent") -> None:
         policy, rules = agent.policy, agent.rules
-        super().__init__(agent.training, rules.features)
-        self._policy, self._rules, self._network = policy, rules, policy.stepper()
+        super().__init__(agent, rules.features)
+        self._rules, self._network = rules, policy.stepper()
         self._needs_volume = policy.scaling.sees([VOLUME])
         self._needs_account = policy.scaling.sees(COLUMNS["account"])
-        self._trader = self._new_trader()
+        # An action that sees the one before it can depend on any earlier bar.
+        memory = sys.maxsize if policy.scaling.sees(COLUMNS["action"]) else policy.memory
+        self._memory = memory, policy.cycle
+        pilot = core.Pilot(self._network.forward, policy.scaling.scaler)
+        sizing = core.Sizing(*rules.sizing)
+        self._trader = core.Trader(rules.senses(), pilot, policy.condition.tolist(), sizing)
 
     @property
     def ready(self) -> bool:
-        """Whether the indicators are past their warm-up. Until then every decision is flat."""
         return self._trader.ready
 
     def trade(self, simulation: Simulation, stop: int) -> None:
         """Do what feeding this new stream every bar before `stop` would, without Python."""
-        bars, policy = simulation.bars[: stop - 1], self._policy
-        # An action that sees the one before it can depend on any earlier bar.
-        memory = sys.maxsize if policy.scaling.sees(COLUMNS["action"]) else policy.memory
         simulation.target = self._trader.trade(
             simulation.native,
-            self._rules.columns(bars),
+            self._rules.columns(simulation.bars[: stop - 1]),
             simulation.cursor - 1,
             simulation.account.balance,
-            memory,
-            policy.cycle,
+            *self._memory,
         )
 
     def _decide(
@@ -60,41 +62,31 @@ class AgentStream(ModelStream):
         account: Account | None,
         next_time: int,
     ) -> Decision:
-        traded = _checked_volume(volume, time) if self._needs_volume else 0.0
+        traded = checked_volume(volume, time) if self._needs_volume else 0.0
         standing = _standing(account, next_time) if self._needs_account else _NO_ACCOUNT
         return decision(
             *self._trader.update(time, open, high, low, close, traded, features, *standing)
         )
 
-    def _new_trader(self) -> core.Trader:
-        policy, rules = self._policy, self._rules
-        pilot = core.Pilot(self._network.forward, policy.scaling.scaler)
-        sizing = core.Sizing(*rules.sizing)
-        return core.Trader(rules.senses(), pilot, policy.condition.tolist(), sizing)
+    def _pass_over(
+        self, bars: Bars, features: Floats, next_times: Seconds, balance: float | None
+    ) -> None:
+        if self._needs_volume:
+            checked_volume(bars[0].volume, bars.seconds[0])
+        idle = self._rules.deposit if balance is None else balance
+        self._trader.warm_up(self._rules.columns(bars), idle, *self._memory)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_trader": self._trader.save()}
+    def _state(self) -> Arrays:
+        carried = {f"network.{name}": values for name, values in self._network.state().items()}
+        return {"machine": self._trader.save(), **carried}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._trader = self._new_trader()
-        self._trader.load(state["_trader"])
+    def _restore(self, arrays: Arrays) -> None:
+        self._trader.load(arrays["machine"])
+        self._network.restore({name: arrays[f"network.{name}"] for name in self._network.state()})
 
 
 def decision(lots: float, stop_loss: float, take_profit: float) -> Decision:
     return Decision(lots, stop_loss or None, take_profit or None, None, True)
-
-
-def _checked_volume(volume: Any, time: int) -> float:
-    try:
-        if 0 <= volume <= LARGEST_VALUE:
-            return volume
-    except TypeError:
-        pass
-    raise InputError(
-        f"The agent was trained with tick volumes, but the bar of {times.format_time(time)} has "
-        f"{volume!r}. Give volume=, a finite number."
-    )
 
 
 def _standing(account: Any, now: int) -> tuple[float, float, list[tuple[float, float, int]]]:
@@ -106,5 +98,5 @@ def _standing(account: Any, now: int) -> tuple[float, float, list[tuple[float, f
         pass
     raise InputError(
         f"This agent watches its account, so it needs account=nt.Account(...) with finite values, "
-        f"not {account!r:.200}. For the bars of a warm-up, give nt.Account(balance)."
+        f"not {account!r:.200}. Earlier bars need none in warm_up(bars)."
     )

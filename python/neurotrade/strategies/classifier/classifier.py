@@ -259,8 +259,7 @@ class Classifier(Learner):
     def stream(self) -> ClassifierStream:
         lot = self.lot or self._smallest_lot
         long, short = (Decision(side * lot, self.stop_loss, self.take_profit) for side in (1, -1))
-        parts = self.layout, self.scaling, self.network, self.threshold
-        return ClassifierStream(self.training, *parts, (Decision(0.0), long, short))
+        return ClassifierStream(self, (Decision(0.0), long, short))
 
     def run(self, simulation: Simulation, stop: int) -> None:
         if simulation.cursor == 0 < stop:

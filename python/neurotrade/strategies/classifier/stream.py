@@ -1,39 +1,35 @@
 """The classifier, live."""
 
-import math
-from typing import Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from neurotrade._core.classifier import Forecaster
-from neurotrade.market import times
-from neurotrade.market.validation import LARGEST_VALUE
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import Floats, Seconds
 from neurotrade.nn.inference import Inference
-from neurotrade.nn.sequential import Sequential
-from neurotrade.runtime.errors import InputError
-from neurotrade.strategies.classifier.features import Layout, Scaling
-from neurotrade.strategies.stream import ModelStream
+from neurotrade.runtime.files import Arrays
+from neurotrade.strategies.stream import ModelStream, checked_volume
 from neurotrade.trading.account import Account
-from neurotrade.trading.strategy import Decision, Training
+from neurotrade.trading.strategy import Decision
+
+if TYPE_CHECKING:
+    from neurotrade.strategies.classifier.classifier import Classifier
 
 
 class ClassifierStream(ModelStream):
+    hands_over = True
+
     def __init__(
         self,
-        training: Training | None,
-        layout: Layout,
-        scaling: Scaling,
-        network: Sequential,
-        threshold: float | None,
+        model: "Classifier",
         decisions: tuple[Decision, Decision, Decision],  # by side: 0, +1, -1
     ) -> None:
-        super().__init__(training, layout.features)
-        self._parts, self._decisions = (layout, scaling, network, threshold), decisions
-        self._needs_volume = scaling.needs_volume
-        self._forecaster = self._build()
-
-    def _build(self) -> Forecaster:
-        layout, scaling, network, threshold = self._parts
-        forward = Inference(network, layout.shape).forward
-        return Forecaster(layout.machine(), *scaling, forward, threshold)
+        layout, self._scaling, self.decisions = model.layout, model.scaling, decisions
+        super().__init__(model, layout.features)
+        self._needs_volume = self._scaling.needs_volume
+        forward = Inference(model.network, layout.shape).forward
+        self._forecaster = Forecaster(layout.machine(), *self._scaling, forward, model.threshold)
 
     @property
     def ready(self) -> bool:
@@ -62,24 +58,20 @@ class ClassifierStream(ModelStream):
         account: Account | None,
         next_time: int,
     ) -> Decision:
-        amount = 0.0
-        if self._needs_volume:
-            try:
-                amount = float(volume)  # type: ignore[arg-type]
-            except (TypeError, ValueError):
-                amount = math.nan
-            if not 0 <= amount <= LARGEST_VALUE:
-                raise InputError(
-                    f"The bar of {times.format_time(time)} has the volume {volume!r}, but the "
-                    "model was trained with volumes. Give a finite one, 0 or more, as volume=."
-                )
+        amount = checked_volume(volume, time) if self._needs_volume else 0.0
         side = self._forecaster.update(time, open, high, low, close, amount, features)
-        return self._decisions[side]
+        return self.decisions[side]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_forecaster": self._forecaster.save()}
+    def _pass_over(
+        self, bars: Bars, features: Floats, next_times: Seconds, balance: float | None
+    ) -> None:
+        self._scaling.check_volume(bars)
+        volume = bars.volume if self._needs_volume else np.zeros(0)
+        prices = bars.open, bars.high, bars.low, bars.close
+        self._forecaster.warm_up((bars.seconds, *prices, volume, features))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._forecaster = self._build()
-        self._forecaster.load(state["_forecaster"])
+    def _state(self) -> Arrays:
+        return {"machine": self._forecaster.save()}
+
+    def _restore(self, arrays: Arrays) -> None:
+        self._forecaster.load(arrays["machine"])

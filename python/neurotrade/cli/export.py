@@ -1,0 +1,35 @@
+"""neurotrade export"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import neurotrade as nt
+from neurotrade.cli.options import ModelFile
+from neurotrade.runtime import files
+
+_METHODS = {".onnx": "to_onnx", ".mqh": "to_mql5"}
+
+
+def command(
+    saved: ModelFile,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="NAME.onnx or NAME.mqh; by default MODEL as .onnx."),
+    ] = None,
+) -> None:
+    """An .onnx file for any model, or an .mqh include file for the MLP advisor. Neither kind has
+    been run in a MetaTrader terminal.
+    """
+    model = nt.load(saved)
+    model = getattr(model, "model", model)  # of a saved stream
+    out = out or saved.with_suffix(".onnx")
+    files.check_writable(out, saved)
+    if (suffix := out.suffix.lower()) not in _METHODS:
+        raise nt.InputError(f"The name {out} must end in {' or '.join(_METHODS)}.")
+    if not hasattr(model, _METHODS[suffix]):
+        raise nt.InputError("Only the MLP advisor has an include file. Use --out NAME.onnx.")
+    getattr(model, _METHODS[suffix])(out)
+    print(f"Wrote {out}.", file=sys.stderr)

@@ -1,0 +1,34 @@
+"""The agents' trading environment for Gymnasium, which is imported only when one is made."""
+
+from typing import TYPE_CHECKING, Any
+
+from neurotrade.market.bars import Bars
+from neurotrade.trading.broker import Broker
+
+if TYPE_CHECKING:
+    from neurotrade.strategies.gym.envs import TradingEnv, TradingVectorEnv
+
+
+def make_env(
+    bars: Bars, broker: Broker | None = None, length: int | None = None, **settings: Any
+) -> "TradingEnv":
+    """A `gymnasium.Env` whose episodes are `length` bars from a random start, or all the bars.
+
+    `settings` are those of `collect`, such as `lot` and `features`.
+    """
+    from neurotrade.strategies.gym.envs import Accounts, TradingEnv
+
+    return TradingEnv(Accounts(1, bars, broker, length, settings))
+
+
+def make_vector_env(
+    num_envs: int,
+    bars: Bars,
+    broker: Broker | None = None,
+    length: int | None = None,
+    **settings: Any,
+) -> "TradingVectorEnv":
+    """A `gymnasium.vector.VectorEnv` of such environments, all stepped in one native call."""
+    from neurotrade.strategies.gym.envs import Accounts, TradingVectorEnv
+
+    return TradingVectorEnv(Accounts(num_envs, bars, broker, length, settings))

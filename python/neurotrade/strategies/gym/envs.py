@@ -1,0 +1,138 @@
+"""Gymnasium's two interfaces over the episodes of `cpp/rollout/`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from neurotrade._core.episodes import Episodes
+from neurotrade.market.bars import Bars
+from neurotrade.market.validation import LARGEST_VALUE
+from neurotrade.nn.data import as_floats
+from neurotrade.nn.memory import Floats
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_ENVIRONMENTS
+from neurotrade.strategies.agents.collecting import CollectionSettings
+from neurotrade.strategies.agents.history import History
+from neurotrade.strategies.agents.rules import ACTIONS, OBSERVED
+from neurotrade.trading.broker import Broker, as_broker
+
+try:
+    import gymnasium
+    from gymnasium.vector import AutoresetMode, VectorEnv
+    from gymnasium.vector.utils import batch_space
+except ImportError as error:
+    raise InputError('Gymnasium is an extra: pip install "neurotrade[gym]".') from error
+
+_NO_STARTS = np.zeros(0, np.int64)
+
+Info = dict[str, Any]
+
+
+class Accounts:
+    """`count` accounts on one market. One whose episode is over begins anew at the next step."""
+
+    def __init__(
+        self,
+        count: int,
+        bars: Bars,
+        broker: Broker | None,
+        length: int | None,
+        settings: Mapping[str, Any],
+    ) -> None:
+        self.count = checks.whole_number("num_envs", count, 1, MAX_ENVIRONMENTS)
+        self._broker = as_broker(broker).for_bars(bars)
+        self.rules = CollectionSettings(**settings).settle(bars, self._broker)
+        self._history = History(bars, self.rules)
+        room = len(bars) - self._history.first_bar
+        self._length = (
+            room if length is None else min(room, checks.whole_number("length", length, 1))
+        )
+        self._episodes = self._new_episodes()
+        self.waiting: int | None = None  # until the first reset
+
+    def spaces(self) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+        """Of one account's observations, and of its actions."""
+        observed = (OBSERVED + len(self.rules.features),)
+        box = gymnasium.spaces.Box
+        return box(-LARGEST_VALUE, LARGEST_VALUE, observed), box(0, 1, (ACTIONS,))
+
+    def reset(self, random: np.random.Generator) -> tuple[Any, ...]:
+        self._episodes.abandon()
+        self.waiting = self.count
+        return self.step(np.zeros((self.count, ACTIONS)), (self.count, ACTIONS), random)
+
+    def step(
+        self, actions: Any, shape: tuple[int, ...], random: np.random.Generator
+    ) -> tuple[Any, ...]:
+        """Observations, rewards, terminated, truncated and equity."""
+        if self.waiting is None:
+            raise InputError("No episode has begun. Call reset() first.")
+        if (actions := as_floats("The action", actions)).shape != shape:
+            raise InputError(f"The action must have the shape {shape}, not {actions.shape}.")
+        firsts = _NO_STARTS
+        if self.waiting:
+            latest = len(self._history.bars) - self._length
+            firsts = random.integers(self._history.first_bar, latest + 1, self.waiting)
+        results = self._episodes.step(actions, firsts)
+        self.waiting = results[5]
+        return results[:5]
+
+    def _new_episodes(self) -> Episodes:
+        return Episodes(self._history.market(self._broker), self.count, self._length)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_episodes": self._episodes.save()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._episodes = self._new_episodes()
+        self._episodes.load(state["_episodes"])
+
+
+class TradingEnv(gymnasium.Env[Floats, Floats]):
+    """The reward is the share by which a step changed the equity. Ruin terminates an episode, and
+    its last bar truncates it. `rules` says what the observations and actions mean.
+    """
+
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts, self.rules = accounts, accounts.rules
+        self.observation_space, self.action_space = accounts.spaces()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        super().reset(seed=seed)
+        observations, *_, equity = self._accounts.reset(self.np_random)
+        return observations[0], {"equity": equity.item()}
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Info]:
+        if self._accounts.waiting:
+            raise InputError("The episode is over. Call reset() to begin another.")
+        seen, reward, ruined, ended, equity = self._accounts.step(
+            action, (ACTIONS,), self.np_random
+        )
+        return seen[0], reward.item(), ruined.item(), ended.item(), {"equity": equity.item()}
+
+
+class TradingVectorEnv(VectorEnv[Floats, Floats, Any]):
+    """Many `TradingEnv`s. The step after an episode's last ignores its action and begins anew."""
+
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts, self.rules, self.num_envs = accounts, accounts.rules, accounts.count
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.single_observation_space, self.single_action_space = accounts.spaces()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        super().reset(seed=seed)
+        observations, *_, equity = self._accounts.reset(self.np_random)
+        return observations, self._info(equity)
+
+    def step(self, actions: Floats) -> tuple[Floats, Any, Any, Any, Info]:
+        shape = self.num_envs, ACTIONS
+        seen, rewards, ruined, ended, equity = self._accounts.step(actions, shape, self.np_random)
+        return seen, rewards, ruined, ended, self._info(equity)
+
+    def _info(self, equity: Any) -> Info:
+        return {"equity": equity, "_equity": np.ones(self.num_envs, bool)}  # and who has a value
