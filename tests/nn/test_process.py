@@ -116,6 +116,7 @@ nt.set_threads(1)
 net, tokens = trained(), np.ones((2048, 512, 2), np.float32)
 one_long_step = nn.Inference(nn.Sequential([nn.Transformer(30, 4, 32)]), (512, 2), 2048)
 start = time.process_time()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 try:
     {work}
