@@ -113,8 +113,8 @@ print(os.waitpid(child, 0)[1])
 def test_ctrl_c_stops_long_work_and_leaves_the_network_usable(work):
     script = f"""
 nt.set_threads(1)
-net, tokens = trained(), np.ones((2048, 512, 2), np.float32)
-one_long_step = nn.Inference(nn.Sequential([nn.Transformer(30, 4, 32)]), (512, 2), 2048)
+net, tokens = trained(), np.ones((4096, 512, 2), np.float32)
+one_long_step = nn.Inference(nn.Sequential([nn.Transformer(4, 4, 32)]), (512, 2), 4096)
 start = time.process_time()
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
