@@ -25,7 +25,7 @@ def test_train_then_test_on_the_later_bars(run, file, eurusd, tmp_path):
     assert (trained["sample"], trained["stats"]["net_profit"]) == ("in-sample", expected.fitness)
 
     tested = run.json("test", saved, file, "--end", "2023-08", "--spread", "5")
-    result = nt.backtest(expected, eurusd, nt.Broker(spread=5), "2023-08", "2023-08")
+    result = nt.backtest(expected, eurusd, nt.Broker(spread=5, swap=(-7, 2)), "2023-08", "2023-08")
     assert (tested["sample"], tested["stats"]["bars"]) == ("out-of-sample", 552)
     assert tested["stats"]["net_profit"] == result.stats["net_profit"]
 
@@ -126,3 +126,27 @@ def test_devices(run, opencl):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help(run, command):
     assert "--help" in run(command, "--help")
+
+
+def test_a_test_keeps_the_symbol_and_the_costs_of_the_training(run, eurusd, tmp_path):
+    file, saved = tmp_path / "bars.csv", tmp_path / "model"
+    eurusd[:600].to_frame().to_csv(file)
+    market = "--symbol", "MINE", "--preset", "fx", "--currency", "EUR", "--conversion", "0.9"
+    costs = "--commission", "3.5", "--spread", "15", "--swap", "-7,2"
+    trained = run.json("train", "mlp", file, *market, *costs, "--end", "2022-01-20", "--out", saved)
+    tested = run.json("test", saved, file)
+    assert (tested["symbol"], tested["costs"]) == ("MINE", trained["costs"])
+    finer = run.json("test", saved, file, "--digits", "6")
+    assert "spread 150 points" in finer["costs"]
+    assert finer["stats"]["net_profit"] == tested["stats"]["net_profit"]
+    floored = run.json("test", saved, file, "--spread-floor", "30")["costs"]
+    assert "at least 30 points" in floored
+    assert "commission 3.5 EUR" in floored
+    assert "no commission" in run.json("test", saved, file, "--symbol", "EURUSD")["costs"]
+
+
+@pytest.mark.parametrize("name", ["signal.py", "rule.v2.py"])
+def test_a_strategy_file_that_python_cannot_import(run, file, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / name).write_text("class Rule: ...")
+    assert "Rename it" in run.refused("walk-forward", f"{tmp_path / name}:Rule", file)

@@ -184,3 +184,9 @@ def test_a_broker_is_a_frozen_value_that_states_its_costs():
         "spread of at least 10 points, slippage 2 points, commission 3.5 USD per lot and side, "
         "swap -7 long and +1.5 short, in points a night"
     )
+
+
+def test_a_training_on_whole_points_records_the_real_digits(shared):
+    bars = nt.read_bars(shared / "data/USDJPY_H1_points_2012-2022.csv.gz")[:500]
+    with pytest.warns(nt.NeurotradeWarning, match="scaled"):
+        assert nt.MLPAdvisor(evaluations=50).fit(bars).training.digits == 3

@@ -28,15 +28,19 @@ def command(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Earlier bars only warm up. Any that --start takes from the training period are in-sample."""
+    """Earlier bars only warm up. Any that --start takes from the training period are in-sample.
+
+    On the model's own symbol, account and costs are those of its training unless you give others.
+    """
     for page in filter(None, (report, chart)):
         files.check_writable(page, saved, file)
-    model, broker = nt.load(saved), options.broker_from(costs)
+    model = nt.load(saved)
     if not (isinstance(model, nt.Strategy) and getattr(model, "trades", True)):
         raise nt.InputError(f"{saved} holds a model ({type(model).__name__}) that does not trade.")
     if chart and not hasattr(model, "evaluate"):
         raise nt.InputError("Only a classifier has a --chart. For other models, use --report.")
     bars = nt.read_bars(file, **reading)
+    broker = options.broker_as_trained(model.training, bars, costs)
     first: int | str | None = start
     if start is None and model.training:
         first = int(bars.seconds.searchsorted(model.training.end, "right"))

@@ -161,6 +161,27 @@ class Broker:
         return broker._table(bars, _EMPTY if rates is None else rates, inside)
 
     @property
+    def stated(self) -> dict[str, Any]:
+        """The settings that are not at their defaults and suit JSON, apart from the symbol's."""
+        usual = vars(_USUAL)
+        return {
+            name: value
+            for name, value in self.__getstate__().items()
+            if name not in ("symbol", "digits")
+            and not isinstance(value, Bars)
+            and value != usual[name]
+        }
+
+    def mean_range(self, bars: Bars) -> float:
+        """What a bar's move from low to high is worth for one lot, in the account's currency."""
+        symbol = self.symbol_for(bars)
+        rates = conversion.rates(symbol, self.currency, self.conversion, bars)
+        worth = (bars.high - bars.low) * symbol.contract
+        if rates is None and self.currency != symbol.quote:
+            return float(np.mean(worth / bars.close))
+        return float(np.mean(worth * (1 if rates is None else rates))) / symbol.price_scale
+
+    @property
     def costs(self) -> str:
         """The costs that are charged, in one line."""
         parts = [self._spread_rule]
@@ -287,3 +308,6 @@ def _pair(name: str, value: Any, least: float) -> tuple[float, float]:
         raise InputError(f"{name} must be one number or two, not {value!r}.")
     first, second = (checks.number(name, number, least, _LARGEST) for number in both)
     return first, second
+
+
+_USUAL = Broker()

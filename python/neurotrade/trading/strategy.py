@@ -86,7 +86,8 @@ class Training:
     timeframe: int
     start: int
     end: int
-    digits: int
+    digits: int  # of the real price, which its stops count their points in
+    terms: dict[str, Any] = field(default_factory=dict, compare=False)  # see Broker.stated
 
     @classmethod
     def of(cls, bars: Bars, broker: Broker | None = None) -> "Training":
@@ -100,7 +101,7 @@ class Training:
         else:  # a rule can be fitted before anyone says what its symbol is
             name, symbol = bars.symbol, symbols.Symbol("unknown").for_bars(bars, broker.digits)
         first, last = bars.seconds[[0, -1]].tolist()
-        return cls(name, bars.timeframe, first, last, symbol.digits or 0)
+        return cls(name, bars.timeframe, first, last, symbol.real_digits, broker.stated)
 
 
 def _recording_training(fit: Callable[..., Any], in_place: bool = True) -> Callable[..., Any]:
