@@ -146,3 +146,40 @@ def test_bad_bars():
             model.fit(bars.assign(gap=np.where(np.arange(500) == 99, bad, 1)))
     with pytest.raises(nt.InputError, match="not trained"):
         nt.backtest(nt.MLPAdvisor(), bars)
+
+
+def test_a_changed_setting_is_checked_and_takes_effect(eurusd, tmp_path):
+    bars, model = eurusd[:1_000], nt.MLPAdvisor(evaluations=200)
+    model.hidden = "3|2"
+    assert model.fit(bars).layers == (18, 3, 2, 1)
+    for name, value in (("hidden", 4), ("rsi_period", 7), ("hours", 30), ("threshold", 2)):
+        with pytest.raises(nt.InputError, match=name):
+            setattr(model, name, value)
+    model.hours, model.lot = "22-6", 0.1
+    assert (model.hours, model.fitness) == ((22, 6), None)
+    model.save(tmp_path / "model")
+    result = nt.backtest(nt.load(tmp_path / "model"), bars)
+    assert result.positions.abs().max() == 0.1
+    assert model.objective(bars)([model.weights]) == [result.stats["net_profit"]]
+
+
+def test_a_warm_start_remembers_later_bars(eurusd):
+    model = nt.MLPAdvisor(warm_start=True, evaluations=100).fit(eurusd[500:1_000])
+    assert nt.backtest(model.retrained(eurusd[:500]), eurusd[:1_000]).sample == "in-sample"
+
+
+def test_a_lot_whose_profits_would_round_away_is_refused_with_one_that_works(eurusd):
+    prices = {
+        name: getattr(eurusd[:1_000], name) / 1e5 for name in ("open", "high", "low", "close")
+    }
+    coin = nt.Bars(eurusd.time[:1_000], **prices, symbol="SHIBUSDT")
+    with pytest.raises(nt.InputError, match="lot=10000000 "):
+        nt.MLPAdvisor().fit(coin)
+    result = nt.backtest(nt.MLPAdvisor(lot=10**7, evaluations=500).fit(coin), coin)
+    assert result.trades["profit"].abs().median() >= 0.05
+
+
+def test_a_ratio_that_no_candidate_earned_is_not_reported(eurusd):
+    model = nt.MLPAdvisor(hours=(0, 24), score="sharpe_ratio", population=1, evaluations=1)
+    with pytest.warns(nt.NeurotradeWarning, match="enough trades"):
+        assert model.fit(eurusd[:1_000]).fitness is None

@@ -151,7 +151,8 @@ class Symbol:
             return replace(self, digits=0, price_scale=10 ** (digits or own), preset=None)
         if digits is None:
             digits = self._likely_digits(bars, written, lowest)
-        return replace(self, digits=digits, preset=None)
+        cheap = self.preset == "crypto" and lowest < 1  # a hundred such coins are worth too little
+        return replace(self, digits=digits, preset=None, max_lot=None if cheap else self.max_lot)
 
     def _likely_digits(self, bars: "Bars", written: int | None, lowest: float) -> int:
         own = self.digits

@@ -1,10 +1,9 @@
-"""`MLPAdvisor`: its settings, its training and its back-test."""
+"""`MLPAdvisor`: its training and its back-test."""
 
 import copy
 import math
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,31 +11,31 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotrade._core import mlp as core
 from neurotrade.market.bars import Bars
-from neurotrade.market.indicators import APPLIED_PRICES
 from neurotrade.market.validation import Floats
-from neurotrade.optimize import METHODS, Objective
+from neurotrade.optimize import Objective
 from neurotrade.runtime import checks, files
-from neurotrade.runtime.errors import InputError
-from neurotrade.runtime.limits import MAX_POPULATION_BYTES
+from neurotrade.runtime.errors import InputError, warn
 from neurotrade.strategies.advisor.network import (
     MLP,
-    Layers,
     checked_weights,
-    layer_sizes,
-    weight_count,
 )
-from neurotrade.strategies.advisor.search import SCORES, Search
+from neurotrade.strategies.advisor.search import Search
+from neurotrade.strategies.advisor.settings import (
+    FEATURE_REACH,
+    INPUT_SETTINGS,
+    TRADING_SETTINGS,
+    AdvisorSettings,
+)
 from neurotrade.strategies.advisor.stream import AdvisorStream
 from neurotrade.strategies.model import Model
-from neurotrade.strategies.user_features import Scaling, feature_names
+from neurotrade.strategies.user_features import Scaling
 from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.strategy import Decision, Training
 
 _ARTICLE_LOT = 0.01
-_FEATURE_REACH = 2  # standard deviations, which span the same -1 to 1 as the other inputs
-_MAX_INPUT_BYTES = 4 * 2**30
+_LEAST_MOVE = 0.002  # money; a lot that an average bar moves by less makes trades of 0.00
 
 
 @dataclass(frozen=True)
@@ -49,103 +48,42 @@ class _Context:
 
 
 @dataclass(eq=False, repr=False)
-class MLPAdvisor(Model):
-    """Buys when its network's output is above `threshold`, sells when it is below `-threshold`,
-    and is flat outside `hours`. The defaults are the article's.
-
-    hidden: neurons in each hidden layer, such as "4|6|2".
-    window: how many closed bars the network sees.
-    hours: trade from the first hour up to the second; "22-6" wraps midnight, "0-24" is always.
-    threshold: how far from 0 the output must be for a signal, up to 1.
-    lot: by default the symbol's smallest.
-    optimizer: the population method that searches the weights.
-    evaluations: how many candidates to try.
-    seed: of the search.
-    features: names of further columns of the bars for the network to see.
-    score: the figure to maximize: net_profit, profit_factor, sharpe_ratio or recovery_factor.
-    population: how many candidates make a generation.
-    device: where the search runs: cpu, opencl or auto. A GPU needs a population of thousands.
-    stop_loss: in points.
-    take_profit: in points.
-    warm_start: let each retraining start from the last weights.
-    rsi_period: of the RSI input.
-    rsi_price: its applied price.
-    stochastic: the %K period and the slowing of the Stochastic input.
-    """
+class MLPAdvisor(AdvisorSettings, Model):
+    __doc__ = AdvisorSettings.__doc__
 
     kind = "mlp"
     retrain_every = "12h"
 
-    hidden: Layers = (1, 1)
-    window: int = 3
-    hours: tuple[int, int] = (3, 12)
-    threshold: float = 0.5
-    lot: float | None = None
-    optimizer: str = "cla"
-    evaluations: int = 5_000
-    seed: int = 0
-    _: KW_ONLY
-    features: Iterable[str] = ()
-    score: str = "net_profit"
-    population: int = 50
-    device: str = "cpu"
-    stop_loss: float | None = None
-    take_profit: float | None = None
-    warm_start: bool = False
-    rsi_period: int = 14
-    rsi_price: str = "typical"
-    stochastic: tuple[int, int] = (5, 3)
-
     def __post_init__(self) -> None:
-        self.hidden = self._hidden = layer_sizes("hidden", self.hidden)
-        self.window = checks.whole_number("window", self.window, 1, 10_000)
-        self.hours = _pair("hours", self.hours, 0, 24)
-        if self.hours[0] in (self.hours[1], 24):
-            raise InputError(f"hours={self.hours} holds no hour. (0, 24) trades all day.")
-        self.threshold = checks.number("threshold", self.threshold, 0, 1)
-        for name in ("lot", "stop_loss", "take_profit"):
-            if (value := getattr(self, name)) is not None:
-                setattr(self, name, checks.number(name, checks.positive(name, value), 0, 10**12))
-        self.optimizer = checks.choice("optimizer", self.optimizer, METHODS)
-        self.population = checks.whole_number("population", self.population, 1)
-        self.evaluations = checks.whole_number("evaluations", self.evaluations, self.population)
-        self.seed = checks.seed(self.seed)
-        self.features = self._features = feature_names(self.features)
-        self.score = checks.choice("score", self.score, SCORES)
-        self.device = checks.device(self.device)
-        plain = self.score == "net_profit" and not (self.stop_loss or self.take_profit)
-        if not plain and self.device not in ("cpu", "auto"):
-            raise InputError('OpenCL scores only net profit, without stops. Use device="cpu".')
-        self.warm_start = checks.flag("warm_start", self.warm_start)
-        self.rsi_period = checks.whole_number("rsi_period", self.rsi_period, 1, 100_000)
-        self.rsi_price = checks.choice("rsi_price", self.rsi_price, APPLIED_PRICES)
-        self.stochastic = _pair("stochastic", self.stochastic, 1, 100_000)
-        if 8 * self.population * (count := weight_count(self.layers)) > MAX_POPULATION_BYTES:
-            raise InputError(
-                f"{self.population:,} candidates of {count:,} weights are past the limit of "
-                "1 GiB per population. Use smaller layers or a smaller population."
-            )
+        super().__post_init__()
         self.fitness: float | None = None  # the score of a back-test on the training bars
         self.history: Floats = np.zeros(0)  # the best score after each generation
         self._weights: Floats | None = None
         self._context: _Context | None = None  # of the weights
         self._offered: _Context | None = None  # of the last objective()
-        self._start: Floats | None = None
+        self._previous: MLPAdvisor | None = None  # during a retraining
 
-    @property
-    def layers(self) -> tuple[int, ...]:
-        """The sizes of the network, from its inputs to its one output."""
-        return (self.window * (6 + len(self._features)), *self._hidden, 1)
-
-    @property
-    def warmup(self) -> int:
-        """The closed bars before the first signal, if the features have no longer warm-up."""
-        return max(self.rsi_period, sum(self.stochastic) - 2) + self.window
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting that is changed later gets the constructor's checks."""
+        names = AdvisorSettings.__dataclass_fields__
+        if name in names and "_weights" in vars(self):
+            own = {setting: getattr(self, setting) for setting in names}
+            value = getattr(AdvisorSettings(**own | {name: value}), name)
+            if value != own[name] and name in INPUT_SETTINGS:
+                if self._weights is not None:
+                    raise InputError(
+                        f"The weights were found for {name}={own[name]!r}. Train a copy instead: "
+                        f"model.replace({name}={value!r}).fit(bars)."
+                    )
+                self._offered = None
+            if value != own[name] and name in TRADING_SETTINGS:
+                self.fitness = None
+        super().__setattr__(name, value)
 
     @property
     def feature_range(self) -> tuple[Floats, Floats]:
         """Each feature's centre and reach: the network sees (value - centre) / reach."""
-        return self._scaling.mean, _FEATURE_REACH * self._scaling.deviation
+        return self._scaling.mean, FEATURE_REACH * self._scaling.deviation
 
     @property
     def weights(self) -> Floats:
@@ -169,14 +107,19 @@ class MLPAdvisor(Model):
         Ctrl-C leaves the model as it was, and the exception's `model` has the best weights so far.
         """
         broker = as_broker(broker).for_bars(bars)
-        context = self._context_for(bars, broker)
+        context, start = self._context_for(bars, broker), None
+        if (previous := self._previous) is None:
+            if self.lot is None:
+                _check_smallest_lot(bars, broker)
+        elif self.warm_start:
+            context, start = _having_seen(context, previous.training), previous.weights
         try:
             weights, fitness, history = self._search(bars, broker, context).run(
                 method=self.optimizer,
                 evaluations=self.evaluations,
                 population=self.population,
                 seed=self.seed,
-                start=self._start,
+                start=start,
                 progress=progress,
             )
         except KeyboardInterrupt as interrupt:
@@ -185,14 +128,20 @@ class MLPAdvisor(Model):
                 unfinished._adopt(best.x, context, best.value, best.history)
             raise
         self._adopt(weights, context, fitness if fitness > -math.inf else 0.0, history)
-        if fitness == -math.inf:
-            backtest(self, bars, broker)  # which warns with the reason
+        if not fitness > -math.inf:
+            stats = backtest(self, bars, broker).stats  # which warns if it never trades
+            if stats["total_trades"]:
+                self.fitness = None
+                warn(
+                    f"No candidate made enough trades for a {self.score}, so the weights are "
+                    "random. Train on more bars, or lower the threshold."
+                )
         return self
 
     def retrained(self, bars: Bars, broker: Broker | None = None) -> Self:
         successor = self.replace()
-        successor._start = self._weights if self.warm_start else None
-        successor.fit(bars, broker)._start = None
+        successor._previous = None if self._weights is None else self
+        successor.fit(bars, broker)._previous = None
         return successor
 
     def objective(self, bars: Bars, broker: Broker | None = None) -> Objective:
@@ -200,14 +149,12 @@ class MLPAdvisor(Model):
         broker = as_broker(broker).for_bars(bars)
         context = self._context_for(bars, broker)
         if self._context:
-            context = replace(self._context, training=context.training)
+            context = replace(context, scaling=self._context.scaling, lot=self._lot(context.lot))
         objective = self._search(bars, broker, context).objective(idle=0)
         vars(objective)["recipe"] = copy.copy(self).objective, (bars, broker)
         # Whoever assigns weights may have looked at any of the bars so far.
-        seen = [
-            known.training for known in (context, self._offered, self) if known and known.training
-        ]
-        self._offered = replace(context, training=max(seen, key=lambda training: training.end))
+        earlier = self._offered.training if self._offered else None
+        self._offered = _having_seen(context, self.training, earlier)
         return objective
 
     def inputs(self, bars: Bars) -> NDArray[np.float32]:
@@ -279,21 +226,6 @@ class MLPAdvisor(Model):
             f"{self.threshold:g}. Lower it, or train with more evaluations."
         )
 
-    def _why_no_samples(self, bars: Bars) -> str | None:
-        hours = (bars.seconds // 3600 - self.hours[0]) % 24
-        if len(bars) <= self.warmup:
-            return (
-                f"{len(bars):,} bars are too few: the indicators and the window take "
-                f"{self.warmup:,} before the first trade. Give more bars."
-            )
-        if not (hours[self.warmup :] < ((self.hours[1] - self.hours[0]) % 24 or 24)).any():
-            return (
-                f"No bar after the warm-up opens in the trading hours, {self.hours[0]}:00 to "
-                f"{self.hours[1]}:00. To trade all day, as daily bars need, set hours=(0, 24) "
-                "(--hours 0-24)."
-            )
-        return None
-
     def _context_for(self, bars: Bars, broker: Broker) -> _Context:
         training, lot = Training.of(bars, broker), self.lot or broker.symbol.min_lot
         return _Context(Scaling.of(bars, self._features), lot, training)
@@ -308,26 +240,6 @@ class MLPAdvisor(Model):
             )
         trading = context.lot, self.stop_loss, self.take_profit
         return Search(samples, broker.quotes(bars), broker, self.score, *trading, self.device)
-
-    def _check_memory(self, bars: Bars) -> None:
-        if 4 * len(bars) * self.layers[0] > _MAX_INPUT_BYTES:
-            raise InputError(
-                f"{self.layers[0]:,} inputs for each of {len(bars):,} bars are past the limit of "
-                "4 GiB. Use a shorter window or fewer bars."
-            )
-
-    def _design(self, scaling: Scaling, hours: tuple[int, int]) -> core.Design:
-        return core.Design(
-            self.window,
-            self.rsi_period,
-            APPLIED_PRICES.index(self.rsi_price),
-            self.stochastic,
-            scaling.mean.tolist(),
-            (_FEATURE_REACH * scaling.deviation).tolist(),
-            self._hidden,
-            hours,
-            self.threshold,
-        )
 
     @property
     def _scaling(self) -> Scaling:
@@ -364,20 +276,26 @@ class MLPAdvisor(Model):
         self._adopt(arrays["weights"], context, learned["fitness"], arrays["history"])
 
 
+def _having_seen(context: _Context, *others: Training | None) -> _Context:
+    """With a training period that takes in the others too."""
+    seen = [*filter(None, (context.training, *others))]
+    start, end = min(each.start for each in seen), max(each.end for each in seen)
+    return replace(context, training=replace(seen[0], start=start, end=end))
+
+
+def _check_smallest_lot(bars: Bars, broker: Broker) -> None:
+    symbol = broker.symbol
+    move = symbol.min_lot * broker.mean_range(bars)
+    if 0 < move < _LEAST_MOVE:
+        lot = min(symbol.min_lot * 10 ** math.ceil(math.log10(0.1 / move)), symbol.max_lot or 1e12)
+        raise InputError(
+            f"An average bar moves {symbol.min_lot:g} lots of {symbol.name} by {move:.2g} "
+            f"{broker.currency}, so profits would round to 0.00. Set a larger lot, such as "
+            f"lot={lot:.12g} (--lot {lot:.12g})."
+        )
+
+
 def closed_bars(bars: Bars, features: Floats, next_time: NDArray[np.int64]) -> tuple[Any, ...]:
     """The columns that the core takes, for as many bars as have a `next_time`."""
     columns = (next_time, bars.open, bars.high, bars.low, bars.close, features)
     return tuple(column[: len(next_time)] for column in columns)
-
-
-def _pair(name: str, given: Any, least: int, most: int) -> tuple[int, int]:
-    if isinstance(given, str) and (
-        match := re.fullmatch(r" *(\d{1,9}) *[-,|] *(\d{1,9}) *", given)
-    ):
-        given = int(match[1]), int(match[2])
-    if not isinstance(given, tuple | list) or len(given) != 2:
-        raise InputError(
-            f'{name} must be two whole numbers, like (3, 12) or "3-12", not {given!r}.'
-        )
-    first, second = (checks.whole_number(name, number, least, most) for number in given)
-    return first, second

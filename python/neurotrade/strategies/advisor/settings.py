@@ -1,0 +1,168 @@
+"""The advisor's settings: their checks, and what follows from them alone."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, cast
+
+from neurotrade._core import mlp as core
+from neurotrade.market.bars import Bars
+from neurotrade.market.indicators import APPLIED_PRICES
+from neurotrade.optimize import METHODS
+from neurotrade.runtime import checks
+from neurotrade.runtime.errors import InputError
+from neurotrade.runtime.limits import MAX_POPULATION_BYTES
+from neurotrade.strategies.advisor.network import Layers, layer_sizes, weight_count
+from neurotrade.strategies.advisor.search import SCORES
+from neurotrade.strategies.user_features import Scaling, feature_names
+from neurotrade.trading.targets import stop_distance
+
+# Those that give the weights their meaning, and those that change what the weights score.
+INPUT_SETTINGS = ("hidden", "window", "features", "rsi_period", "rsi_price", "stochastic")
+TRADING_SETTINGS = ("hours", "threshold", "lot", "stop_loss", "take_profit", "score")
+FEATURE_REACH = 2  # standard deviations, which span the same -1 to 1 as the other inputs
+
+_MAX_INPUT_BYTES = 4 * 2**30
+
+
+@dataclass(eq=False, repr=False)
+class AdvisorSettings:
+    """Buys when its network's output is above `threshold`, sells when it is below `-threshold`,
+    and is flat outside `hours`. The defaults are the article's.
+
+    hidden: neurons in each hidden layer, such as "4|6|2".
+    window: how many closed bars the network sees.
+    hours: trade from the first hour up to the second; "22-6" wraps midnight, "0-24" is always.
+    threshold: how far from 0 the output must be for a signal, up to 1.
+    lot: by default the symbol's smallest.
+    optimizer: the population method that searches the weights.
+    evaluations: how many candidates to try.
+    seed: of the search.
+    features: names of further columns of the bars for the network to see.
+    score: the figure to maximize: net_profit, profit_factor, sharpe_ratio or recovery_factor.
+    population: how many candidates make a generation.
+    device: where the search runs: cpu, opencl or auto. A GPU needs a population of thousands.
+    stop_loss: in points.
+    take_profit: in points.
+    warm_start: let each retraining start from the last weights.
+    rsi_period: of the RSI input.
+    rsi_price: its applied price.
+    stochastic: the %K period and the slowing of the Stochastic input.
+    """
+
+    hidden: Layers = (1, 1)
+    window: int = 3
+    hours: tuple[int, int] = (3, 12)
+    threshold: float = 0.5
+    lot: float | None = None
+    optimizer: str = "cla"
+    evaluations: int = 5_000
+    seed: int = 0
+    _: KW_ONLY
+    features: Iterable[str] = ()
+    score: str = "net_profit"
+    population: int = 50
+    device: str = "cpu"
+    stop_loss: float | None = None
+    take_profit: float | None = None
+    warm_start: bool = False
+    rsi_period: int = 14
+    rsi_price: str = "typical"
+    stochastic: tuple[int, int] = (5, 3)
+
+    def __post_init__(self) -> None:
+        self.hidden = layer_sizes("hidden", self.hidden)
+        self.window = checks.whole_number("window", self.window, 1, 10_000)
+        self.hours = _pair("hours", self.hours, 0, 24)
+        if self.hours[0] in (self.hours[1], 24):
+            raise InputError(f"hours={self.hours} holds no hour. (0, 24) trades all day.")
+        self.threshold = checks.number("threshold", self.threshold, 0, 1)
+        if self.lot is not None:
+            self.lot = checks.number("lot", checks.positive("lot", self.lot), 0, 10**12)
+        self.stop_loss = stop_distance("stop_loss", self.stop_loss) or None
+        self.take_profit = stop_distance("take_profit", self.take_profit) or None
+        self.optimizer = checks.choice("optimizer", self.optimizer, METHODS)
+        self.population = checks.whole_number("population", self.population, 1)
+        self.evaluations = checks.whole_number("evaluations", self.evaluations, self.population)
+        self.seed = checks.seed(self.seed)
+        self.features = feature_names(self.features)
+        self.score = checks.choice("score", self.score, SCORES)
+        self.device = checks.device(self.device)
+        plain = self.score == "net_profit" and not (self.stop_loss or self.take_profit)
+        if not plain and self.device not in ("cpu", "auto"):
+            raise InputError('OpenCL scores only net profit, without stops. Use device="cpu".')
+        self.warm_start = checks.flag("warm_start", self.warm_start)
+        self.rsi_period = checks.whole_number("rsi_period", self.rsi_period, 1, 100_000)
+        self.rsi_price = checks.choice("rsi_price", self.rsi_price, APPLIED_PRICES)
+        self.stochastic = _pair("stochastic", self.stochastic, 1, 100_000)
+        if 8 * self.population * (count := weight_count(self.layers)) > MAX_POPULATION_BYTES:
+            raise InputError(
+                f"{self.population:,} candidates of {count:,} weights are past the limit of "
+                "1 GiB per population. Use smaller layers or a smaller population."
+            )
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The sizes of the network, from its inputs to its one output."""
+        return (self.window * (6 + len(self._features)), *self._hidden, 1)
+
+    @property
+    def warmup(self) -> int:
+        """The closed bars before the first signal, if the features have no longer warm-up."""
+        return max(self.rsi_period, sum(self.stochastic) - 2) + self.window
+
+    @property
+    def _hidden(self) -> tuple[int, ...]:
+        return cast(tuple[int, ...], self.hidden)
+
+    @property
+    def _features(self) -> tuple[str, ...]:
+        return cast(tuple[str, ...], self.features)
+
+    def _why_no_samples(self, bars: Bars) -> str | None:
+        hours = (bars.seconds // 3600 - self.hours[0]) % 24
+        if len(bars) <= self.warmup:
+            return (
+                f"{len(bars):,} bars are too few: the indicators and the window take "
+                f"{self.warmup:,} before the first trade. Give more bars."
+            )
+        if not (hours[self.warmup :] < ((self.hours[1] - self.hours[0]) % 24 or 24)).any():
+            return (
+                f"No bar after the warm-up opens in the trading hours, {self.hours[0]}:00 to "
+                f"{self.hours[1]}:00. To trade all day, as daily bars need, set hours=(0, 24) "
+                "(--hours 0-24)."
+            )
+        return None
+
+    def _check_memory(self, bars: Bars) -> None:
+        if 4 * len(bars) * self.layers[0] > _MAX_INPUT_BYTES:
+            raise InputError(
+                f"{self.layers[0]:,} inputs for each of {len(bars):,} bars are past the limit of "
+                "4 GiB. Use a shorter window or fewer bars."
+            )
+
+    def _design(self, scaling: Scaling, hours: tuple[int, int]) -> core.Design:
+        return core.Design(
+            self.window,
+            self.rsi_period,
+            APPLIED_PRICES.index(self.rsi_price),
+            self.stochastic,
+            scaling.mean.tolist(),
+            (FEATURE_REACH * scaling.deviation).tolist(),
+            self._hidden,
+            hours,
+            self.threshold,
+        )
+
+
+def _pair(name: str, given: Any, least: int, most: int) -> tuple[int, int]:
+    if isinstance(given, str) and (
+        match := re.fullmatch(r" *(\d{1,9}) *[-,|] *(\d{1,9}) *", given)
+    ):
+        given = int(match[1]), int(match[2])
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise InputError(
+            f'{name} must be two whole numbers, like (3, 12) or "3-12", not {given!r}.'
+        )
+    first, second = (checks.whole_number(name, number, least, most) for number in given)
+    return first, second
