@@ -37,6 +37,7 @@ _LINES_ABOVE = 100  # titles and notes
 _WHOLE = re.compile(
     r"\+?(?:(\d{1,15})(?:[.,]00?)?|([1-9]\d{0,2}(?:[ ,.'\u2019]\d{3}){1,4})(?<![.,]000))"
 )
+_COMMENT = re.compile(r"\s*(#(?!\w+[!?]|N/A)|//|(grand )?total\b)", re.IGNORECASE)
 _FORMS = 'Write (a, b, "a"), (a, b, "b"), (a, b, "tie") or (winner, loser).'
 
 
@@ -196,10 +197,13 @@ def _file_rows(path: Any) -> Iterator[tuple[str, Cells]]:
             cells = dict(
                 itertools.zip_longest(names, map(str.strip, row[: len(names)]), fillvalue="")
             )
-            if not _is_note(row, cells):
-                yield f"line {reader.line_num}", cells
+            if _is_note(row, cells):
+                continue
+            if any(cell.strip().isdigit() for cell in row[len(names) :]):
+                raise csv.Error("it has more numbers than the header has columns")
+            yield f"line {reader.line_num}", cells
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Correct it.") from None
 
 
 def _layout(path: Any, text: str) -> tuple[str, list[str], int]:
@@ -218,7 +222,8 @@ def _layout(path: Any, text: str) -> tuple[str, list[str], int]:
 
 def _is_note(row: Sequence[str], cells: Cells) -> bool:
     """An empty row, a comment, a total or a repeated header: no row that was meant as a pair."""
-    if re.match(r"\s*(#(?!\w+[!?]|N/A)|//|(grand )?total\b)", "".join(row), re.IGNORECASE):
-        return True
+    sides = [_tidy(cells[name]) for name in "ab"]
     labelled = _tidy(cells.get("label")) in _LABELS
-    return not labelled and not any(_tidy(cells[name])[:1].isdigit() for name in "ab")
+    if _COMMENT.match(" ".join(row)):  # unless that is a note's cell, or ids written like "#3"
+        return not (labelled and (sides[0][:1] == sides[1][:1] or all(map(_WHOLE.fullmatch, sides))))
+    return not labelled and not any(side[:1].isdigit() for side in sides)
