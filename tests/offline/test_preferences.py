@@ -45,7 +45,7 @@ def test_other_forms(tmp_path):
     assert pairs_from(pd.DataFrame(PAIRS, columns=["A", "B", "Label"])) == PAIRS
     won = ((3, 1, "a"), (0, 2, "a"))
     assert pairs_from(np.array([[3, 1], [0, 2]])) == pairs_from(iter([(3, 1), [0, 2]])) == won
-    assert pairs_from(written(tmp_path, "loser,winner\n1,3\n2,0")) == won
+    assert pairs_from(written(tmp_path, "loser,winner\n1,3.00e+00\n#5,6\n2,0")) == won
     ranged = written(tmp_path, "a,a_start,a_stop,b,b start,b_end,label\n0,2,5,1,3,,a\n0,,,1,,4,b")
     expected = ((0, 2, 5), (1, 3, None), "a"), (0, (1, 0, 4), "b")
     assert pairs_from(ranged) == pairs_from(expected) == pairs_from(pd.read_csv(ranged)) == expected
@@ -63,7 +63,7 @@ def test_other_forms(tmp_path):
         ("a,b,label\nx,y,a", "line 2: the id of a is 'x'"),
         ("a,b,label\n0,1.5,a", "line 2: the id of b is '1.5'"),
         ("a,b,label\n0,1.000,a", "line 2: the id of b is '1.000'"),
-        ("a,b,label\n#N/A,1,a", "line 2: the id of a"),
+        ("a,b,label\n#DIV/0!,1,a", "line 2: the id of a"),
         ('a,b,label\n0,1,a\n"1,2,a\n', "line 3: unexpected end"),
         ("a,b,label,a_stop\n0,1,a,6", "line 2: the range runs past the end of trajectory 0"),
         ("a,b,label,b_start\n0,1,a,5", "line 2: the range runs past the end of trajectory 1"),

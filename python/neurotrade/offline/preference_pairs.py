@@ -37,7 +37,8 @@ _LINES_ABOVE = 100  # titles and notes
 _WHOLE = re.compile(
     r"\+?(?:(\d{1,15})(?:[.,]00?)?|([1-9]\d{0,2}(?:[ ,.'\u2019]\d{3}){1,4})(?<![.,]000))"
 )
-_COMMENT = re.compile(r"\s*(#(?!\w+[!?]|N/A)|//|(grand )?total\b)", re.IGNORECASE)
+# A spreadsheet's errors, like #DIV/0!, are no comments.
+_COMMENT = re.compile(r"\s*(#(?![\w/]+[!?]|N/A|#+\s+\d)|//|(grand )?total\b)", re.IGNORECASE)
 _FORMS = 'Write (a, b, "a"), (a, b, "b"), (a, b, "tie") or (winner, loser).'
 
 
@@ -148,7 +149,10 @@ def _numbers(side: Side) -> tuple[int, int, int]:
 
 
 def _whole(name: str, cell: Any) -> int:
-    if not (match := _WHOLE.fullmatch(_tidy(cell))):
+    text = _tidy(cell)
+    if re.fullmatch(r"\d(\.\d+)?e\+0\d", text):  # as np.savetxt writes
+        text = str(float(text))
+    if not (match := _WHOLE.fullmatch(text)):
         raise InputError(f"{name} is {cell!r:.40}. Write a whole number from 0 up, like 12.")
     return int(re.sub(r"\D", "", match[1] or match[2]))
 
@@ -224,6 +228,8 @@ def _is_note(row: Sequence[str], cells: Cells) -> bool:
     """An empty row, a comment, a total or a repeated header: no row that was meant as a pair."""
     sides = [_tidy(cells[name]) for name in "ab"]
     labelled = _tidy(cells.get("label")) in _LABELS
-    if _COMMENT.match(" ".join(row)):  # unless that is a note's cell, or ids written like "#3"
-        return not (labelled and (sides[0][:1] == sides[1][:1] or all(map(_WHOLE.fullmatch, sides))))
+    if (labelled or "label" not in cells) and all(map(_WHOLE.fullmatch, sides)):
+        return False
+    if _COMMENT.match(" ".join(row)):
+        return not all(side.startswith("#") for side in sides)  # which would be ids like "#3"
     return not labelled and not any(side[:1].isdigit() for side in sides)
