@@ -1,6 +1,6 @@
 """OPPO's training step beside PyTorch, a default fit, and the article's collection.
 
-    python benchmarks/oppo.py steps [default] [paper] | fit | collection [PASSES]
+python benchmarks/oppo.py steps [default] [paper] | fit | collection [PASSES]
 """
 
 import sys

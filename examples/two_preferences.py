@@ -18,4 +18,6 @@ for prefer in ("profit", "drawdown"):
     results[prefer] = result = nt.backtest(trader, bars, start=len(train))
     profit, fall = result.stats["net_profit"], result.stats["equity_dd_maximal"]
     lots = np.abs(result.positions)
-    print(f"{prefer:<10}{profit:>+10,.0f}{fall:>10,.0f}{lots.mean():>10.2f}{np.mean(lots > 0):>11.0%}")
+    print(
+        f"{prefer:<10}{profit:>+10,.0f}{fall:>10,.0f}{lots.mean():>10.2f}{np.mean(lots > 0):>11.0%}"
+    )

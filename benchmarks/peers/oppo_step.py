@@ -4,6 +4,8 @@ It lacks the position bias and the padding mask, which would keep it from its fu
 it gets its observations scaled in advance.
 """
 
+from itertools import pairwise
+
 import torch
 from torch.nn import LeakyReLU, Linear, Module, ModuleList, Sequential
 from torch.nn import functional as F
@@ -19,7 +21,7 @@ class Network(Module):
             ModuleList(Linear(*shape) for shape in shapes) for _ in range(settings.blocks)
         )
         sizes = [len(groups) * width, *settings.head, outputs]
-        layers = [(Linear(a, b), LeakyReLU()) for a, b in zip(sizes, sizes[1:], strict=False)]
+        layers = [(Linear(a, b), LeakyReLU()) for a, b in pairwise(sizes)]
         self.head = Sequential(*sum(layers, ())[:-1])
 
     def forward(self, steps):

@@ -29,7 +29,9 @@ def wins_on_both_sides(result):
 
 def test_scores_are_those_of_the_same_bars_of_two_accounts(bars):
     passes, seen = nt.collect("policies", bars, passes=30, length=200), []
-    PassScore(lambda one: seen.append(one) or len(seen)).compare(passes, None, 9, np.random.default_rng(0))
+    PassScore(lambda one: seen.append(one) or len(seen)).compare(
+        passes, None, 9, np.random.default_rng(0)
+    )
     for name in ("profit", "sharpe", "drawdown"):
         found = PassScore(name).compare(passes, 40, 50, np.random.default_rng(0))
         for starts, (length, _) in zip(found.starts, found.lengths, strict=True):
@@ -49,7 +51,9 @@ def test_scores_are_those_of_the_same_bars_of_two_accounts(bars):
 
 def test_a_function_sees_what_a_back_test_shows(bars):
     passes, seen = nt.collect("policies", bars, passes=2), []
-    PassScore(lambda one: seen.append(one) or len(seen)).compare(passes, None, 9, np.random.default_rng(0))
+    PassScore(lambda one: seen.append(one) or len(seen)).compare(
+        passes, None, 9, np.random.default_rng(0)
+    )
     for stretch, one in zip(seen, passes, strict=True):
         result = nt.backtest(one, bars, start=one.start)
         assert stretch.profit == pytest.approx(result.stats["net_profit"], abs=0.01)
@@ -75,7 +79,9 @@ def test_decisions_use_neither_later_bars_nor_the_encoder(settings, bars, tmp_pa
     frame.iloc[550:] = other.to_frame().iloc[:150].to_numpy()
     lots = nt.backtest(model, bars, start=400).ledger.positions
     for twin in (nt.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        changed = nt.backtest(twin, nt.Bars.from_frame(frame, symbol="EURUSD"), start=400).ledger.positions
+        changed = nt.backtest(
+            twin, nt.Bars.from_frame(frame, symbol="EURUSD"), start=400
+        ).ledger.positions
         np.testing.assert_array_equal(lots[:150], changed[:150])
         assert len(np.unique(lots[:150])) > 1
         assert (lots[150:] != changed[150:]).any()
@@ -83,9 +89,15 @@ def test_decisions_use_neither_later_bars_nor_the_encoder(settings, bars, tmp_pa
 
 
 @barely_trained
-def test_a_checkpoint_resumes_to_the_same_model_but_not_for_another_function(bars, tmp_path, monkeypatch):
+def test_a_checkpoint_resumes_to_the_same_model_but_not_for_another_function(
+    bars, tmp_path, monkeypatch
+):
     settings = SMALL | {"prefer": lambda one: one.profit, "round_passes": 8}
-    whole, path, train = nt.OPPO(**settings).fit(bars), tmp_path / "checkpoint", nt.offline.OPPO.train
+    whole, path, train = (
+        nt.OPPO(**settings).fit(bars),
+        tmp_path / "checkpoint",
+        nt.offline.OPPO.train,
+    )
 
     def interrupted(learner, *arguments):
         if learner.updates_done:
@@ -110,14 +122,21 @@ def test_a_checkpoint_resumes_to_the_same_model_but_not_for_another_function(bar
 def test_validation_ranks_rounds_by_the_preference(bars):
     model = nt.OPPO(prefer=lambda one: -one.profit, validation=0.3, rounds=4, **SMALL).fit(bars)
     profits = [row["validation_profit"] for row in model.history]
-    assert [row["chosen"] for row in model.history].index(True) == np.argmin(profits) != np.argmax(profits)
+    assert (
+        [row["chosen"] for row in model.history].index(True)
+        == np.argmin(profits)
+        != np.argmax(profits)
+    )
 
 
 def test_it_reports_an_ignored_context_and_too_few_trades(bars):
     settings = SMALL | {"collector": "models", "updates": 2}
     with pytest.warns(nt.NeurotradeWarning) as caught:
         nt.OPPO(**settings | {"lot": 0.01, "noise": 1}).fit(bars)
-    assert [str(warning.message)[:23] for warning in caught] == ["The policy ignores its ", "The agent hardly trades"]
+    assert [str(warning.message)[:23] for warning in caught] == [
+        "The policy ignores its ",
+        "The agent hardly trades",
+    ]
 
 
 def test_the_articles_random_models_trade_and_record_their_contexts(bars):
@@ -132,7 +151,19 @@ def test_commands_train_from_a_file_of_pairs_and_walk_forward(run, bars, tmp_pat
     bars.to_frame().to_csv("EURUSD_H1.csv")
     run("collect", "EURUSD_H1.csv", "--passes", 5, "--end", "2020-01", "--out", "passes")
     (tmp_path / "pairs.csv").write_text("a;b;label\n0;1;a\n2;4;tie\n")
-    train = ["train", "oppo", "EURUSD_H1.csv", "--end", "2020-01", "--updates", "4", "--prefer", "pairs.csv", "--out", "model"]
+    train = [
+        "train",
+        "oppo",
+        "EURUSD_H1.csv",
+        "--end",
+        "2020-01",
+        "--updates",
+        "4",
+        "--prefer",
+        "pairs.csv",
+        "--out",
+        "model",
+    ]
     assert "too few pairs to hold any out" in run(*train, "--trajectories", "passes")
     assert nt.load("model").prefer == ((0, 1, "a"), (2, 4, "tie"))
     assert run.json("test", "model", "EURUSD_H1.csv")["sample"] == "out-of-sample"
@@ -179,7 +210,13 @@ def test_it_learns_what_is_preferred_on_a_planted_pattern(kind):
         default = unseen(bars, seed=seed)
         calm = unseen(bars, seed=seed, prefer="drawdown")
         contrary = unseen(bars, seed=seed, prefer=lambda one: -one.profit)
-        print(kind, [(r.stats["net_profit"], r.stats["equity_dd_maximal"]) for r in (default, calm, contrary)])
+        print(
+            kind,
+            [
+                (r.stats["net_profit"], r.stats["equity_dd_maximal"])
+                for r in (default, calm, contrary)
+            ],
+        )
         wins += wins_on_both_sides(default)
         calmer += calm.stats["equity_dd_maximal"] < 0.7 * default.stats["equity_dd_maximal"]
         losses += contrary.stats["net_profit"] < 0

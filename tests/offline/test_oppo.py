@@ -64,7 +64,9 @@ def slope(learner, **style):
 
 def check_paper_mode(target, seed, device):
     settings = NETWORKS | {"device": device, "seed": seed}
-    learner = nt.offline.OPPO(prefer=favouring(target, seed), **settings).fit(styled(seed, contexts=False))
+    learner = nt.offline.OPPO(prefer=favouring(target, seed), **settings).fit(
+        styled(seed, contexts=False)
+    )
     assert slope(learner) == pytest.approx(STYLES[target], abs=0.08)
     for z, wanted in zip(learner.encode(styled(seed + 50))[::EACH], STYLES, strict=True):
         assert slope(learner, context=z) == pytest.approx(wanted, abs=0.08)
@@ -116,7 +118,12 @@ def test_losses_and_gradients_match_pytorch(mode, separate_tokens, device):
     rng, count = np.random.default_rng(0), 6
     settings = NETWORKS | {"device": device, "separate_tokens": separate_tokens, "blocks": 2}
     learner = nt.offline.OPPO(
-        prefer=[(0, 40)], mode=mode, batch_size=count, preference_weight=0.3, norm_weight=0.7, **settings
+        prefer=[(0, 40)],
+        mode=mode,
+        batch_size=count,
+        preference_weight=0.3,
+        norm_weight=0.7,
+        **settings,
     )
     learner.train(styled(), 1)
     nets = {k: Twin(roughen(n, rng)) for k, n in learner.networks.items() if k != "best"}
@@ -141,7 +148,9 @@ def test_losses_and_gradients_match_pytorch(mode, separate_tokens, device):
         best = tensor(learner.networks["best"].values, grad=True)
         one, other = (z - best).norm(dim=1).view(count, 2).T
         preference = (won * (one - other + 1).relu() + given["tied"] * (one - other).abs()).mean()
-        assert_close(found["best/values"], torch.autograd.grad(preference, best, retain_graph=True)[0])
+        assert_close(
+            found["best/values"], torch.autograd.grad(preference, best, retain_graph=True)[0]
+        )
         norm = (z.norm(dim=1) - 1).square().sum() / count
         assert_close(found["norm_loss"], norm[None])
         contexts, loss = z[:, None].expand(-1, 8, -1), 0.3 * preference + 0.7 * norm
@@ -202,7 +211,11 @@ def test_copies_and_files_train_on_alike_at_any_thread_count(mode, tmp_path):
     learner = nt.offline.OPPO(prefer=pairs, mode=mode, dropout=0.1, **NETWORKS)
     learner.train(data, 5)
     learner.save(tmp_path / "file")
-    twins = nt.offline.OPPO.load(tmp_path / "file"), pickle.loads(pickle.dumps(learner)), copy.deepcopy(learner)
+    twins = (
+        nt.offline.OPPO.load(tmp_path / "file"),
+        pickle.loads(pickle.dumps(learner)),
+        copy.deepcopy(learner),
+    )
     learner.train(data, 5)
     for threads, twin in enumerate(twins, 1):
         nt.set_threads(threads)

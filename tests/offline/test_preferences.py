@@ -33,7 +33,10 @@ def written(tmp_path, text, encoding="utf-8"):
         (CLEAN.replace("\n", "\r").replace(",", "\t"), "utf-16"),
         (CLEAN.replace(",", " "), "ascii"),
         ("Mes préférences, été 2023\n\nA;B;Label;\n0;1; A\n;;\n2,0;1;B\n1.234;2;TIE", "cp1252"),
-        ('note,Trajectory A,B id,choice\n"x,\ny",0,1,left\n,2,1,<\n,"1,234",2.0,=\nTotal,3,,', "utf-8"),
+        (
+            'note,Trajectory A,B id,choice\n"x,\ny",0,1,left\n,2,1,<\n,"1,234",2.0,=\nTotal,3,,',
+            "utf-8",
+        ),
         ("sep=;\na;b;winner\n0;1;a\n# later\na;b;winner\n2;1;b\n1234;2;draw\nThe end\n", "utf-8"),
     ],
 )
@@ -134,15 +137,17 @@ def test_overlapping_stretches_lie_inside_both(spans, horizon):
     assert len(pairs)
     assert (pairs[:, 0] != pairs[:, 1]).all()
     assert ((length > 0) & (length <= (horizon or 30))).all()
-    assert (first[pairs].T <= begin).all()
-    assert ((first + lengths)[pairs].T >= begin + length).all()
+    assert (begin >= first[pairs].T).all()
+    assert (begin + length <= (first + lengths)[pairs].T).all()
 
 
 def test_a_held_out_pair_is_never_trained_on_in_any_round():
     data, rounds = episodes([3] * 25), []
     for seed in range(2):
         taught, held = Score().compare(data, None, 4096, np.random.default_rng(seed)).split(0.1, 5)
-        rounds.append([{frozenset(pair) for pair in part.starts.tolist()} for part in (taught, held)])
+        rounds.append(
+            [{frozenset(pair) for pair in part.starts.tolist()} for part in (taught, held)]
+        )
     assert rounds[0] == rounds[1]
     assert list(map(len, rounds[0])) == [270, 30]
     assert not rounds[0][0] & rounds[0][1]
