@@ -120,9 +120,13 @@ def test_ctrl_c_keeps_the_finished_passes():
 
 def test_ctrl_c_stops_native_collection():
     bars = nt.synthetic.random_walk(20_000)
-    threading.Timer(0.1, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt) as stopped:
+
+    def interrupted():
+        threading.Timer(0.1, _thread.interrupt_main).start()
         nt.collect("actions", bars, passes=2_000, lot=0.02)
+
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        interrupted()
     assert len(getattr(stopped.value, "result", ())) < 2_000
 
 

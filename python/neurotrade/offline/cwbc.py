@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 from neurotrade import nn
 from neurotrade.nn.memory import Floats
 from neurotrade.offline import returns, weighting
-from neurotrade.offline.learner import Learner, LearnerSettings, Lesson, windows
+from neurotrade.offline.learner import (
+    DECISION_TRANSFORMER,
+    Learner,
+    LearnerSettings,
+    Lesson,
+    windows,
+)
 from neurotrade.offline.policy import Policy, frozen
 from neurotrade.offline.trajectories import Rows, Trajectories, step_rows
 from neurotrade.runtime import checks
@@ -76,23 +82,7 @@ class CWBC(CWBCSettings, Learner):
 
     kind = "offline_cwbc"
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {
-            "width": 128,
-            "blocks": 3,
-            "heads": 1,
-            "span": 20,
-            "head": (),
-            "separate_tokens": True,
-            "previous_action": True,
-            "dropout": 0.1,
-            "updates": 100_000,
-            "batch_size": 64,
-            "learning_rate": 1e-4,
-            "clip": 0.25,
-            "warmup_updates": 10_000,
-            "anneal": False,
-            "overshoot": 1000.0,
-        }
+        "paper": DECISION_TRANSFORMER | {"overshoot": 1000.0}
     }
 
     preset: str | None = None

@@ -24,6 +24,24 @@ _SCALING_STEPS = 100_000  # a sample of this many settles each input's mean and 
 _PACED_UPDATES = 25  # at most, between two stretchings of the position bias
 _STEPS_AT_ONCE = 2**14  # of trajectories, which the host prepares for the device
 
+# The sizes and the training that both papers take from the Decision Transformer.
+DECISION_TRANSFORMER: dict[str, Any] = {
+    "width": 128,
+    "blocks": 3,
+    "heads": 1,
+    "span": 20,
+    "head": (),
+    "separate_tokens": True,
+    "previous_action": True,
+    "dropout": 0.1,
+    "updates": 100_000,
+    "batch_size": 64,
+    "learning_rate": 1e-4,
+    "clip": 0.25,
+    "warmup_updates": 10_000,
+    "anneal": False,
+}
+
 # Takes a number of updates with this generator, and returns each one's losses by name.
 Lesson = Callable[[np.random.Generator, int], Mapping[str, Floats]]
 
