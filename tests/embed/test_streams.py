@@ -63,6 +63,7 @@ def test_a_warm_up_is_the_same_as_single_bars(model, bars, seen, tmp_path):
         ({"time": -3_600}, "not later"),
         ({"time": -2_700}, "another timeframe, H1"),
         ({"time": np.datetime64("NaT", "s")}, "not a time"),
+        ({"time": pd.NaT}, "not a time"),
         ({"next_time": "2020-01-01"}, "next_time must be later"),
         ({"next_time": 900}, "another timeframe, H1"),
         ({"extra": None}, "'trend' is None"),

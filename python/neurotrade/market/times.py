@@ -39,6 +39,7 @@ _TIME = re.compile(
     r"(?:[T ]+(\d\d?)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)? *(Z|[+-]\d\d:?\d\d)?)?)?)?"
 )
 _EPOCH = dt.datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
 _SECOND = dt.timedelta(seconds=1)
 _WHOLE_SECONDS = np.dtype("M8[s]")
 _read_count: Any = struct.Struct("q").unpack  # of a datetime64, several times quicker than NumPy
@@ -89,6 +90,10 @@ def to_seconds(time: Time) -> int:
         exact = time if time.dtype == _WHOLE_SECONDS else time.astype(_WHOLE_SECONDS)
         if EARLIEST <= (seconds := _read_count(exact)[0]) <= LATEST:
             return seconds
+    elif isinstance(time, dt.datetime) and time == time:  # not pandas' NaT
+        # The base class's subtraction, which is far quicker than that of pandas' Timestamp.
+        since = dt.datetime.__sub__(time, _EPOCH if time.tzinfo is None else _UTC_EPOCH)
+        return since.days * DAY + since.seconds
     elif isinstance(time, int | Integral) and not isinstance(time, bool):
         if not EARLIEST <= int(time) <= LATEST:
             raise InputError(f"The time {time} is out of range. Give seconds since 1970.")
@@ -104,7 +109,7 @@ def span(time: Time) -> tuple[int, int]:
             following = (time.view(np.int64) + 1).view(time.dtype)
             return first, max(first + 1, int(following.astype("M8[s]").view(np.int64)))
         if isinstance(time, dt.datetime):
-            epoch = _EPOCH if time.tzinfo is None else _EPOCH.replace(tzinfo=dt.UTC)
+            epoch = _EPOCH if time.tzinfo is None else _UTC_EPOCH
             first = int((time - epoch) // _SECOND)
             return first, first + 1
         if isinstance(time, dt.date):

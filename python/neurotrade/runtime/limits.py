@@ -11,3 +11,4 @@ MAX_TRIALS = 100_000  # in one sweep
 MAX_PAIRS = 1_000_000  # in a list of preferences
 MAX_PAIR_FILE_BYTES = 2**26
 MAX_ENVIRONMENTS = 1_000_000  # in one vector
+MAX_REMEMBERED_STEPS = 100_000  # of an agent, whose rings no weights in its file vouch for

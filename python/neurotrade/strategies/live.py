@@ -24,8 +24,6 @@ class LiveStream(Stream):
     def __init__(self, timeframe: int, digits: int | None) -> None:
         self._clock, self._digits = Clock(timeframe), digits
         self._lots: float | None = None  # of the last decision that was handed out
-        self._plain: Decision | None = None
-        self._stamped = Decision(0.0)
 
     @property
     def ready(self) -> bool:
@@ -102,19 +100,10 @@ class LiveStream(Stream):
         return bars[row]._asdict() | {"extra": extra}
 
     def _handed_out(self, decision: Decision) -> Decision:
-        """With what `orders` needs. It is quick for an object that comes again and again."""
-        if decision is not self._plain or not self._stamped.repeated:
-            self._stamped = Decision(
-                decision.lots,
-                decision.stop_loss,
-                decision.take_profit,
-                decision.trailing_stop,
-                decision.renew,
-                self._digits,
-                decision.lots == self._lots,
-            )
-            self._plain, self._lots = decision, decision.lots
-        return self._stamped
+        """With what `orders` needs."""
+        repeated, self._lots = decision.lots == self._lots, decision.lots
+        stops = decision.stop_loss, decision.take_profit, decision.trailing_stop
+        return Decision(decision.lots, *stops, decision.renew, self._digits, repeated)
 
     def _facts(self) -> dict[str, Any]:
         return {"clock": self._clock.to_json(), "lots": self._lots}

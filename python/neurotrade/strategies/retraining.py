@@ -18,7 +18,7 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.strategies import schedule
 from neurotrade.strategies.live import LiveStream
 from neurotrade.strategies.schedule import Length, Span
-from neurotrade.strategies.stream import ModelStream, check_prices
+from neurotrade.strategies.stream import ModelStream, SignalStream, check_prices
 from neurotrade.trading.account import Account
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 from neurotrade.trading.strategy import Decision, accepted_arguments, update_arguments
@@ -150,7 +150,7 @@ class RetrainingStream(LiveStream):
         stream, last = model.stream(), len(bars) - 1
         balance = getattr(account, "balance", self._broker.deposit)
         wanted = accepted_arguments(stream.update)
-        if self._fold and getattr(stream, "hands_over", False):
+        if self._fold and isinstance(stream, SignalStream):
             stream.succeed(self._fold.stream)
         elif isinstance(stream, ModelStream):
             stream.warm_up(bars[:last], balance, int(bars.seconds[last]))
@@ -169,7 +169,7 @@ class RetrainingStream(LiveStream):
             for row, following in enumerate(next_times.tolist()):
                 self.update(**self._arguments(bars, row), account=idle, next_time=following)
         finally:
-            self._lots, self._plain = lots, None  # nobody has acted on those decisions
+            self._lots = lots  # nobody has acted on those decisions
 
     def _arguments(self, bars: Bars, row: int) -> dict[str, Any]:
         spread = None if bars.spread is None else float(bars.spread[row])

@@ -3,7 +3,8 @@
 import copy
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
@@ -22,9 +23,6 @@ _NO_FEATURES: list[float] = []
 
 class ModelStream(LiveStream):
     """A subclass supplies `ready`, `_decide`, `_pass_over`, `_state` and `_restore`."""
-
-    # Whether the state suits other weights too, and a walk-forward's folds pass it on.
-    hands_over: ClassVar[bool] = False
 
     def __init__(self, model: Model, features: tuple[str, ...]) -> None:
         training = model.training
@@ -57,10 +55,6 @@ class ModelStream(LiveStream):
         if self._warming_up:
             self._note_warm_up(features)
         return self._handed_out(decision)
-
-    def succeed(self, previous: "ModelStream") -> None:
-        """Go on from the stream of an earlier fit, if this kind of stream `hands_over`."""
-        self._resume(previous._facts(), previous._state())
 
     def to_stored(self) -> files.Stored:
         return parts.pack("stream", self._facts(), self._state(), {"model": self.model.to_stored()})
@@ -144,6 +138,43 @@ class ModelStream(LiveStream):
     def _note_warm_up(self, values: list[float]) -> None:
         pairs = zip(self._features, values, strict=True)
         self._warming_up = {name for name, value in pairs if math.isnan(value)}
+
+
+class SignalStream(ModelStream):
+    """Holds one lot size long or short, or is flat. Its state suits other weights too."""
+
+    def __init__(
+        self,
+        model: Model,
+        features: tuple[str, ...],
+        machine: Any,  # of the core
+        decisions: tuple[Decision, Decision, Decision],  # by side: 0, +1, -1
+    ) -> None:
+        super().__init__(model, features)
+        self._machine, self.decisions = machine, decisions
+        # Making a decision takes as long as the rest of an update, so all are made beforehand.
+        self._stamped = {
+            one.lots: [replace(one, digits=self._digits, repeated=again) for again in (False, True)]
+            for one in self.decisions
+        }
+
+    @property
+    def ready(self) -> bool:
+        return self._machine.ready
+
+    def succeed(self, previous: "SignalStream") -> None:
+        """Take over the indicators and the side, as the next fold of a walk-forward test does."""
+        self._resume(previous._facts(), previous._state())
+
+    def _handed_out(self, decision: Decision) -> Decision:
+        repeated, self._lots = decision.lots == self._lots, decision.lots
+        return self._stamped[decision.lots][repeated]
+
+    def _state(self) -> files.Arrays:
+        return {"machine": self._machine.save()}
+
+    def _restore(self, arrays: files.Arrays) -> None:
+        self._machine.load(arrays["machine"])
 
 
 def _resumed(model: Model, facts: Mapping[str, Any], arrays: files.Arrays) -> ModelStream:

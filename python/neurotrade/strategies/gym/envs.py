@@ -69,7 +69,11 @@ class Accounts:
         """Observations, rewards, terminated, truncated and equity."""
         if self.waiting is None:
             raise InputError("No episode has begun. Call reset() first.")
-        if (actions := as_floats("The action", actions)).shape != shape:
+        if not (
+            type(actions) is np.ndarray and actions.dtype.kind == "f"
+        ):  # the core converts those
+            actions = as_floats("The action", actions)
+        if actions.shape != shape:
             raise InputError(f"The action must have the shape {shape}, not {actions.shape}.")
         firsts = _NO_STARTS
         if self.waiting:
