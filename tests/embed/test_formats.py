@@ -1,0 +1,82 @@
+"""Stored files: old ones open, bad ones are refused, and a failed save loses nothing."""
+
+import ast
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import neurotrade as nt
+import sample_files
+from neurotrade.runtime import files
+from processes import python
+from tiny_models import untrained
+
+TESTS = Path(__file__).parents[1]
+SAMPLES = sorted(sample_files.FOLDER.glob("*/*.safetensors"))
+
+
+def test_the_present_format_has_a_sample_of_each_kind():
+    present = {path.stem for path in SAMPLES if path.parent == sample_files.NEWEST}
+    assert present == set(sample_files.NAMES), "run python tests/sample_files.py"
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_sample_answers_as_it_did(path):
+    thing = sample_files.opened(path.stem, path)
+    found = sample_files.answer(path.stem, thing, sample_files.bars_of(path.parent))
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert np.any(expected)
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+
+
+def test_a_small_file_cannot_ask_for_huge_rings(bars, tmp_path):
+    stored = untrained("cwbc", position_bias=False).fit(bars[:200]).to_stored()
+    learned = json.dumps(stored.settings["learned"]).replace('"window": 5', '"window": 50000000')
+    settings = stored.settings | {"learned": json.loads(learned)}
+    files.write(tmp_path / "model", files.Stored(stored.kind, settings, stored.arrays))
+    with pytest.raises(nt.InputError, match="limit is 100,000"):
+        nt.load(tmp_path / "model")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
+@pytest.mark.parametrize("rounds", [300, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_damaged_files_are_refused_or_work(rounds):
+    script = f"import sys; sys.path.append({str(TESTS)!r}); import fuzzing; fuzzing.main({rounds})"
+    *failures, counts = python(script).splitlines()
+    assert failures == []
+    assert min(ast.literal_eval(counts)[key] for key in ("refused", "opened")) > rounds / 10
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork and a limit on file sizes")
+@pytest.mark.parametrize("ending", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "kill"])
+def test_a_save_that_stops_midway_leaves_the_old_file(ending, tmp_path):
+    """Past the size limit a write fails, or its signal ends the process on the spot."""
+    script = f"""
+        import os, resource, signal, sys
+        sys.path.append({str(TESTS)!r})
+        import neurotrade as nt, neurotrade.strategies.export.onnx, sample_files
+
+        os.chdir({str(tmp_path)!r})
+        things = {{p.stem: sample_files.opened(p.stem, p) for p in sample_files.NEWEST.glob("*rs")}}
+        saves = [thing.save for thing in things.values()]
+        for save in [*saves, things["mlp"].to_onnx, things["mlp"].to_mql5]:
+            with open("old", "w") as old:
+                old.write("whole")
+            if os.fork() == 0:
+                signal.signal(signal.SIGXFSZ, signal.{ending})
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+                try:
+                    save("old")
+                except nt.InputError as error:
+                    os._exit(2 * ("Cannot write old" in str(error)))
+                os._exit(0)
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            print(status in (2, -signal.SIGXFSZ), open("old").read())
+    """
+    assert set(python(script, PYTHONDONTWRITEBYTECODE="1").splitlines()) == {"True whole"}
+    assert ending == "SIG_DFL" or [path.name for path in tmp_path.iterdir()] == ["old"]
