@@ -70,6 +70,19 @@ def test_a_users_own_strategy_gets_options(run, file, tmp_path, monkeypatch):
     assert figures["stats"]["net_profit"] == figures["buy_and_hold"]["net_profit"]
 
 
+def test_a_moved_clock_cannot_be_forgotten(run, file, tmp_path):
+    saved = tmp_path / "model"
+    run("train", "mlp", file, "--end", "2022-02", "--shift", "-7h", "--out", saved)
+    assert "read with --shift -7h" in run.refused("test", saved, file)
+    for shift in ("-7h", "0h"):
+        assert run.json("test", saved, file, "--shift", shift)["sample"] == "out-of-sample"
+
+
+def test_a_decimal_comma_is_not_taken_for_a_pair(run, file):
+    assert "Write 3.5, or 3.0,5.0" in run.refused("inspect", file, "--commission", "3,5")
+    assert "7 USD per lot on entry" in run.json("inspect", file, "--commission", "7,0")["costs"]
+
+
 def test_demos(run):
     assert run.json("demo", "--synthetic")["stats"]["profit_factor"] > 1.2
     real = run.json("demo")

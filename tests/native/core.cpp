@@ -112,9 +112,9 @@ void check_layers() {
   const auto number = [](auto value) { return ops::Argument{{}, static_cast<double>(value)}; };
   const auto packing = matrix(packed.data(), inputs, ops::packing);
   y.resize(y.size() + ops::slack);
-  run("pack",
+  run("Pack",
       {packing, matrix(weight.data(), inputs, neurons), number(0), number(0), number(inputs)});
-  run("dense", {matrix(y.data(), rows, neurons), matrix(x.data(), rows, inputs), packing,
+  run("Dense", {matrix(y.data(), rows, neurons), matrix(x.data(), rows, inputs), packing,
                 matrix(bias.data(), 1, neurons), number(ops::Function::tanh)});
   check(is_layer(y.data(), x.data(), weights, rows, inputs, 1), "the dense layer");
 }

@@ -217,6 +217,7 @@ def test_bars_up_to_the_end_of_training_are_in_sample():
         "end": BARS.seconds[199],
         "digits": 5,
         "terms": {},
+        "clock": "",
     }
     periods = {(0, 50): "in-sample", (199, 300): "mixed", (200, 300): "out-of-sample"}
     for (start, end), sample in periods.items():

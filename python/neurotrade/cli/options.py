@@ -125,6 +125,12 @@ def broker_as_trained(training: Training | None, bars: nt.Bars, costs: Given) ->
     return broker.replace(**kept)
 
 
+def clock_options(reading: Given) -> str:
+    """The options that move the bars' times, as they were typed."""
+    names = (name for name in ("source_timezone", "timezone", "shift") if name in reading)
+    return " ".join(f"--{name.replace('_', '-')} {reading[name]}" for name in names)
+
+
 def literal(text: str | None) -> Any:
     """The number, pair or other Python value that `text` spells, else the text itself."""
     try:
@@ -165,6 +171,11 @@ def _option(name: str, setting: inspect.Parameter, docstring: str, panel: str) -
 def _value(typed: str | bool, setting: inspect.Parameter) -> Any:
     if isinstance(typed, bool) or setting.annotation in (str, str | None):
         return typed
+    if setting.name == "commission" and (parts := re.fullmatch(r"(\d+),(\d*[1-9]\d*)", typed)):
+        raise InputError(
+            f"--commission {typed} could be one number or two. Write {parts[1]}.{parts[2]}, or "
+            f"{parts[1]}.0,{parts[2]}.0 for entry and exit."
+        )
     value = literal(typed)
     if isinstance(value, str) and setting.default == ():  # a list of names
         return tuple(name.strip() for name in value.split(","))

@@ -39,6 +39,11 @@ def command(
         raise nt.InputError(f"{saved} holds a model ({type(model).__name__}) that does not trade.")
     if chart and not hasattr(model, "evaluate"):
         raise nt.InputError("Only a classifier has a --chart. For other models, use --report.")
+    if model.training and model.training.clock and not options.clock_options(reading):
+        raise nt.InputError(
+            f"The model was trained on bars read with {model.training.clock}, and its hours go by "
+            "that clock. Give the same again, or --shift 0h if this file is on that clock already."
+        )
     bars = nt.read_bars(file, **reading)
     broker = options.broker_as_trained(model.training, bars, costs)
     first: int | str | None = start

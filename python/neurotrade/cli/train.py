@@ -1,5 +1,6 @@
 """neurotrade train"""
 
+import dataclasses
 import inspect
 import sys
 from pathlib import Path
@@ -42,9 +43,13 @@ def command(
         if hasattr(interrupt, "model"):
             print("Stopped early.", file=sys.stderr)
             # A half-trained model must not take the place of a finished one.
-            save(interrupt.model, out.with_stem(f"{out.stem}-unfinished") if out.exists() else out)
+            save(
+                interrupt.model,
+                out.with_stem(f"{out.stem}-unfinished") if out.exists() else out,
+                reading,
+            )
         raise
-    save(model, out)
+    save(model, out, reading)
     more = {"model": str(out)}
     if hasattr(model, "summary") and not as_json:
         printing.print_lines(model.summary(), "")
@@ -61,6 +66,8 @@ def check_can_save(model: Any, out: Path, source: Path, settings: Given) -> None
     files.check_writable(out, source, *named)
 
 
-def save(model: Any, out: Path) -> None:
+def save(model: Any, out: Path, reading: Given | None = None) -> None:
+    if (clock := options.clock_options(reading or {})) and getattr(model, "training", None):
+        model.training = dataclasses.replace(model.training, clock=clock)
     model.save(out)
     print(f"Saved the model as {out}.", file=sys.stderr)

@@ -51,7 +51,17 @@ def command(
     broker, bars = options.broker_from(costs), nt.read_bars(file, **reading)
     schedule = {"train": options.literal(train), "every": options.literal(every)}
     walk_and_print(
-        model, bars, broker, out, report, file.name, as_json, start=start, end=end, **schedule
+        model,
+        bars,
+        broker,
+        out,
+        report,
+        file.name,
+        as_json,
+        reading,
+        start=start,
+        end=end,
+        **schedule,
     )
 
 
@@ -63,6 +73,7 @@ def walk_and_print(
     report: Path | None,
     source: str | None,
     as_json: bool,
+    reading: Given | None = None,
     **schedule: Any,
 ) -> None:
     try:
@@ -74,7 +85,7 @@ def walk_and_print(
         print("Stopped early. These are the folds that were finished.", file=sys.stderr)
     printing.print_judged(result, as_json, interrupted=interrupted)
     if out:
-        save(result.model, out)
+        save(result.model, out, reading)
     printing.write_report(result, report, source)
     if interrupted:
         raise KeyboardInterrupt

@@ -88,6 +88,7 @@ class Training:
     end: int
     digits: int  # of the real price, which its stops count their points in
     terms: dict[str, Any] = field(default_factory=dict, compare=False)  # see Broker.stated
+    clock: str = field(default="", compare=False)  # the command's options that moved its times
 
     @classmethod
     def of(cls, bars: Bars, broker: Broker | None = None) -> "Training":
