@@ -144,7 +144,7 @@ def test_help(run, command):
 def test_a_test_keeps_the_symbol_and_the_costs_of_the_training(run, eurusd, tmp_path):
     file, saved = tmp_path / "bars.csv", tmp_path / "model"
     eurusd[:600].to_frame().to_csv(file)
-    market = "--symbol", "MINE", "--preset", "fx", "--currency", "EUR", "--conversion", "0.9"
+    market = "--symbol", "MINE", "--asset", "fx", "--currency", "EUR", "--conversion", "0.9"
     costs = "--commission", "3.5", "--spread", "15", "--swap", "-7,2"
     trained = run.json("train", "mlp", file, *market, *costs, "--end", "2022-01-20", "--out", saved)
     tested = run.json("test", saved, file)

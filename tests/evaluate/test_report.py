@@ -50,7 +50,7 @@ def data_of(report):
 
 
 def test_a_walk_forward_in_the_browser(show):
-    bars, broker = BARS.with_symbol(MARKUP), nt.Broker(preset="fx")
+    bars, broker = BARS.with_symbol(MARKUP), nt.Broker(asset="fx")
     result = nt.walk_forward(Advisor(evaluations=500, seed=41), bars, broker, every=500)
     page = show(nt.report(result, source=MARKUP).html)
     assert page.inner_text("section >> nth=0").replace("\n", " ").split() == [

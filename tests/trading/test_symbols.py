@@ -33,11 +33,11 @@ def test_a_name_selects_its_preset(names, expected):
 
 
 def test_an_unknown_symbol_asks_for_a_preset():
-    with pytest.raises(nt.InputError, match="preset="):
+    with pytest.raises(nt.InputError, match="asset="):
         nt.Broker("ACME")
     with pytest.raises(nt.InputError, match="which symbol"):
         nt.Broker().for_bars(bars_of(1, 2))
-    assert nt.Broker(preset="stock").for_bars(bars_of(1, 2, symbol="ACME")).symbol.name == "ACME"
+    assert nt.Broker(asset="stock").for_bars(bars_of(1, 2, symbol="ACME")).symbol.name == "ACME"
 
 
 @pytest.mark.parametrize(

@@ -104,14 +104,14 @@ class Symbol:
                 raise unknown("triple_swap day", self.triple_swap, WEEKDAYS)
 
     @classmethod
-    def named(cls, name: str, preset: str | None = None) -> "Symbol":
+    def named(cls, name: str, asset: str | None = None) -> "Symbol":
         """The preset that the name suggests, or the one given. A preset's own name also works."""
         known, base, quote = recognize(name) or (None, None, "USD")
-        preset = preset or known or name.strip().lower()
+        preset = asset or known or name.strip().lower()
         if preset not in PRESETS:
             raise InputError(
-                f"The contract of {name!r} is not known. Say what kind it is with preset= "
-                f"(--preset): {', '.join(PRESETS)}. Or define it with nt.Symbol(...) or "
+                f"The contract of {name!r} is not known. Say what kind it is with asset= "
+                f"(--asset): {', '.join(PRESETS)}. Or define it with nt.Symbol(...) or "
                 "nt.Broker.from_mt5(...)."
             )
         fields = dict(PRESETS[preset])

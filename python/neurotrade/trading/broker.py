@@ -52,7 +52,7 @@ class Broker:
     stops_level: The least distance of a stop in points; the symbol's unless given.
     hedging: Keep each entry as a position of its own, instead of netting them into one.
     digits: The decimals of a price; from the symbol and the bars unless given.
-    preset: The kind of a symbol whose name does not tell: fx, gold, silver, crypto or stock.
+    asset: The kind of a symbol whose name does not tell: fx, gold, silver, crypto or stock.
     """
 
     symbol: Symbol | Any = None  # a name becomes a Symbol
@@ -71,7 +71,7 @@ class Broker:
     stops_level: int | None = None
     hedging: bool = True
     digits: int | None = None
-    preset: str | None = None
+    asset: str | None = None
 
     def __post_init__(self) -> None:
         fields = vars(self)
@@ -94,10 +94,10 @@ class Broker:
             raise InputError(f"hedging must be True or False, not {self.hedging!r}.")
         if self.digits is not None:
             fields["digits"] = checks.whole_number("digits", self.digits, 0, MAX_DIGITS)
-        if self.preset is not None and str(self.preset) not in PRESETS:
-            raise unknown("preset", self.preset, PRESETS)
+        if self.asset is not None and str(self.asset) not in PRESETS:
+            raise unknown("asset", self.asset, PRESETS)
         if isinstance(self.symbol, str):
-            fields["symbol"] = Symbol.named(self.symbol, self.preset)
+            fields["symbol"] = Symbol.named(self.symbol, self.asset)
         elif not isinstance(self.symbol, Symbol | None):
             raise InputError(
                 f'symbol must be a name such as "EURUSD" or an nt.Symbol, not {self.symbol!r}.'
@@ -124,8 +124,8 @@ class Broker:
             raise InputError("There are no bars. Check the dates.")
         if self.symbol is not None:
             return self.symbol.for_bars(bars, self.digits)
-        if name := bars.symbol or self.preset:
-            return Symbol.named(name, self.preset).for_bars(bars, self.digits)
+        if name := bars.symbol or self.asset:
+            return Symbol.named(name, self.asset).for_bars(bars, self.digits)
         raise InputError(
             'These bars do not say which symbol they are. Name it: nt.Broker("EURUSD"), or '
             "--symbol EURUSD."

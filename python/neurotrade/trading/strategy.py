@@ -96,7 +96,7 @@ class Training:
         if not len(bars):
             raise InputError("There are no bars to train on. Check the dates.")
         broker = broker or Broker()
-        if broker.symbol or broker.preset or symbols.recognize(bars.symbol or ""):
+        if broker.symbol or broker.asset or symbols.recognize(bars.symbol or ""):
             symbol = broker.symbol_for(bars)
             name: str | None = symbol.name
         else:  # a rule can be fitted before anyone says what its symbol is

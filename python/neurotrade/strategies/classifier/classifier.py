@@ -174,7 +174,7 @@ class Classifier(Learner):
         super()._begin(bars, broker, rows, progress)
         assert self.training
         broker = as_broker(broker)
-        if broker.symbol or broker.preset or symbols.recognize(bars.symbol or ""):
+        if broker.symbol or broker.asset or symbols.recognize(bars.symbol or ""):
             self._smallest_lot = broker.symbol_for(bars).min_lot
         if not self._donor or self.keep == 0:
             return
