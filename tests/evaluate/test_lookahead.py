@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import neurotrade as nt
+import tiny_models as tiny
 
 BARS = nt.synthetic.planted(1_500, "feature")
 
@@ -25,6 +26,9 @@ def rare_top(bars):
         lambda bars: (bars.close / bars.close.max()).astype(np.float32),
         lambda bars: bars.to_frame()["close"].resample("D").transform("last"),
         rare_top,
+        lambda bars: close(bars).rolling(20).mean().bfill(),
+        lambda bars: bars.assign(high=np.maximum(bars.high, np.roll(bars.high, -1))),
+        lambda bars: bars.to_frame().reset_index().assign(next=close(bars).shift(-1)),
     ],
 )
 def test_a_feature_that_looks_ahead_is_flagged(feature):
@@ -53,8 +57,24 @@ def test_a_feature_that_looks_ahead_is_flagged(feature):
 def test_a_causal_feature_passes(feature):
     check = nt.check_lookahead(feature, BARS)
     assert check.passed
-    assert len(check.tried) == 40
-    assert "Tried 40 bars" in repr(check)
+    assert len(check.tried) == 41
+    assert "Tried 41 bars, from row 1 to" in repr(check)
+
+
+def test_a_function_may_refuse_a_short_history():
+    def mean(bars):
+        windows = np.lib.stride_tricks.sliding_window_view(bars.close, 20)
+        return np.append(np.full(19, np.nan), windows.mean(axis=1))
+
+    check = nt.check_lookahead(mean, BARS)
+    assert (check.passed, len(check.tried)) == (True, 40)
+
+
+@pytest.mark.parametrize(("fill", "passes"), [("ffill", True), ("interpolate", False)])
+def test_a_rare_gap_is_tried(fill, passes):
+    bars = BARS.assign(rate=np.where(np.arange(len(BARS)) == 777, np.nan, BARS.close))
+    check = nt.check_lookahead(lambda bars: getattr(pd.Series(bars.extra["rate"]), fill)(), bars)
+    assert check.passed == passes
 
 
 def test_the_guilty_column_is_named():
@@ -104,9 +124,24 @@ def test_streams_and_the_advisor_pass():
     assert model.training is None
 
 
+@pytest.mark.parametrize("kind", ["classifier", "cwbc", "oppo"])
+def test_the_networks_pass_unless_a_subclass_gives_them_the_future(kind):
+    bars, model = tiny.with_trend(BARS[:600]), tiny.untrained(kind)
+    assert nt.check_lookahead(model, bars, cuts=6)
+
+    class Peeking(type(model)):
+        def run(self, simulation, stop):
+            ahead = np.roll(np.nan_to_num(simulation.bars.extra["trend"]), -5)
+            simulation.bars = simulation.bars.assign(trend=100 * ahead)
+            super().run(simulation, stop)
+
+    assert not nt.check_lookahead(Peeking(**model.settings), bars, cuts=20)
+
+
 @pytest.mark.parametrize(
     ("subject", "message"),
     [
+        (lambda bars: {}, "nothing to check"),
         (BARS.close, "Pass the function"),
         (lambda bars: BARS.close, "from the bars that it is given"),
         (lambda bars: np.diff(bars.close), "one row for each"),

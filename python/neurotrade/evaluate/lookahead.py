@@ -4,6 +4,7 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ Columns = dict[str, NDArray[np.floating[Any]]]  # one value for each bar
 
 _LEAST_BARS = 20
 _ALTERED_BARS = 50
+_BAR_COLUMNS = ("open", "high", "low", "close", "volume", "spread")
 
 
 @dataclass(frozen=True)
@@ -93,13 +95,14 @@ def check_lookahead(
             compute, first = _signals_of(subject, bars, broker)
         else:
             compute, first = (lambda given: _columns("value", subject(given), given)), 0
-        whole = compute(bars)
+        if not (whole := compute(bars)):
+            raise InputError("The function returned no columns, so there is nothing to check.")
         if any(_leaks(whole, compute(bars), bars, len(bars) - 1)):
             raise InputError(
                 "Two runs on the same bars differ, so look-ahead cannot be told from chance. "
                 "Seed its random numbers, and keep no state between runs."
             )
-        rows = _choose_cuts(whole, max(first, len(bars) // 10), len(bars) - 1, cuts, random)
+        rows = _choose_cuts(whole, bars, max(first, len(bars) // 10), cuts, random)
         leaks: dict[str, Leak] = {}
         with Progress("Look-ahead check", len(rows)) as progress:
             for done, cut in enumerate(rows):
@@ -113,7 +116,18 @@ def check_lookahead(
                 for leak in _leaks(whole, altered, bars, cut):
                     leaks.setdefault(leak.name, leak)
                 progress.update(done)
+        if not is_strategy and (start := _first_two_rows(compute, bars)):
+            rows = sorted({1, *rows})
+            for leak in _leaks({n: whole[n] for n in whole if n in start}, start, bars, 1):
+                leaks.setdefault(leak.name, leak)
     return LookaheadCheck(tuple(whole), tuple(rows), tuple(leaks.values()))
+
+
+def _first_two_rows(compute: Callable[[Bars], Columns], bars: Bars) -> Columns | None:
+    """They show a warm-up that was filled from later rows. A function may refuse so few bars."""
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        return compute(bars[:2])
+    return None
 
 
 class _Recorder(Simulation):
@@ -170,7 +184,8 @@ def _takes_bars(method: Callable[..., Any]) -> bool:
 
 def _columns(name: str, values: Any, bars: Bars) -> Columns:
     if isinstance(values, Bars):
-        values = {"close": values.close, **values.extra}
+        own = {name: getattr(values, name) for name in _BAR_COLUMNS}
+        values = {**values.extra, **{name: v for name, v in own.items() if v is not None}}
     if isinstance(values, tuple):
         values = {f"{name} {place}": part for place, part in enumerate(values)}
     if hasattr(values, "keys") and getattr(values, "ndim", 2) == 2:  # a mapping or a DataFrame
@@ -183,6 +198,8 @@ def _columns(name: str, values: Any, bars: Bars) -> Columns:
             "It must work from the bars that it is given and return one row for each, with NaN "
             "in the warm-up."
         )
+    if table.dtype.kind in "mM":  # such as a table's column of times
+        table = table.astype(np.int64)
     table = table.copy() if table.dtype.kind == "f" else targets.as_numbers(name, table)
     if table.ndim == 1:
         return {name: table}
@@ -190,11 +207,15 @@ def _columns(name: str, values: Any, bars: Bars) -> Columns:
 
 
 def _choose_cuts(
-    columns: Columns, first: int, stop: int, count: int, random: np.random.Generator
+    columns: Columns, bars: Bars, first: int, count: int, random: np.random.Generator
 ) -> list[int]:
-    """Half are where a column changes, for a rare signal shows its look-ahead only there."""
+    """Half are where a column changes or the bars have a gap, for a rare signal or a filled gap
+    shows its look-ahead only there.
+    """
+    stop = len(bars) - 1
     changes = (np.diff(np.nan_to_num(c[first:stop]).clip(-1e30, 1e30)) for c in columns.values())
-    events = sorted((first + 1 + np.flatnonzero(change) for change in changes), key=len)
+    gaps = (first + np.flatnonzero(np.isnan(c[first:stop])) for c in bars.extra.values())
+    events = sorted([*gaps, *(first + 1 + np.flatnonzero(c) for c in changes)], key=len)
     events = [random.permutation(rows)[:count] for rows in events if len(rows)]
     turns = np.concatenate([[], *(np.arange(len(rows)) for rows in events)]).argsort(kind="stable")
     chosen = np.concatenate([np.zeros(0, int), *events])[turns][: count // 2]
