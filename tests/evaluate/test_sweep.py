@@ -9,6 +9,7 @@ import textwrap
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
@@ -16,6 +17,7 @@ import pandas as pd
 import pytest
 
 import neurotrade as nt
+import tiny_models as tiny
 from neurotrade.evaluate.sweeps import overfitting
 from neurotrade.strategies.fingerprint import fingerprint
 
@@ -40,6 +42,8 @@ class Follow(nt.Strategy):
         time.sleep(self.pause)
         if self.mishap == "error":
             raise RuntimeError("it broke")
+        if self.mishap == "error in the holdout" and bars.seconds[-1] >= PLANTED.seconds[3_199]:
+            raise RuntimeError("it broke late")
         if self.mishap == "crash":
             os._exit(1)
         if self.mishap == "interrupt":
@@ -144,6 +148,40 @@ def test_ctrl_c_keeps_the_finished_trials_and_leaves_the_holdout(tmp_path):
     assert sweep({"seed": [0, 1]}, out=tmp_path).reused == 2
 
 
+def test_an_error_keeps_the_trials_of_a_sweep_without_a_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    sweep({})
+    with pytest.raises(nt.InputError, match="Every trial failed"):
+        sweep({"mishap": "error"})
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(RuntimeError, match="it broke late") as raised:
+        sweep({"mishap": "error in the holdout", "seed": [0, 1]})
+    (kept,) = tmp_path.iterdir()
+    assert kept.name in raised.value.__notes__[0]
+    assert len(list((kept / "trials").iterdir())) == 2
+
+
+def test_a_donor_that_saw_the_ranking_dates_is_not_ranked():
+    bars = PLANTED[:800]
+    early, late = (tiny.untrained("autoencoder", features=()).fit(bars[:n]) for n in (320, 330))
+    model = nt.Classifier(epochs=1, device="cpu")
+    with pytest.warns(nt.NeurotradeWarning, match="1 of the 2 trials failed.* has seen 10 of"):
+        result = sweep({"donor": [late, early]}, bars, model)
+    assert result.winner.donor.training == early.training
+    assert result.trials["settings"].str[-6:].tolist() == ["... #1", "... #2"]
+
+
+@pytest.mark.parametrize("kind", ["classifier", "cwbc", "oppo"])
+@pytest.mark.filterwarnings("ignore::neurotrade.NeurotradeWarning")  # about so brief a training
+def test_the_networks_are_swept_and_reported(kind, tmp_path):
+    arguments = {"seed": [0, 1]}, tiny.with_trend(PLANTED[:600]), tiny.untrained(kind)
+    first, again = (sweep(*arguments, out=tmp_path) for _ in range(2))
+    assert (again.reused, again.failures, again.looks) == (2, [], 1)
+    assert first.trials["net_profit"].nunique() == 2
+    assert again.holdout.deals.equals(first.holdout.deals)
+    assert "Training of the newest model" in nt.report(again).html
+
+
 def test_failing_trials_are_reported_and_the_rest_finish():
     with pytest.warns(nt.NeurotradeWarning, match="2 of the 4 trials failed.*it broke"):
         result = sweep({"mishap": ["idle", "error", "crash", None]}, NOISE, jobs=2)
@@ -222,11 +260,15 @@ def test_overfitting_equals_a_plain_reference():
         ({"grid": {"lags": [1]}}, "Did you mean 'lag'"),
         ({"grid": {"lag": []}}, "no value for lag"),
         ({"grid": {"seed": range(10**12)}}, "limit of 100,000 trials"),
-        ({"strategy": Follow}, "Pass strategies"),
+        ({"strategy": Follow}, "Pass a strategy"),
+        ({"strategy": nt.Autoencoder()}, "does not trade"),
+        ({"strategy": SimpleNamespace(run=None), "grid": {"lag": [1]}}, "no settings"),
         ({"holdout": "10y"}, "too few bars"),
         ({"train": 3_900}, "too few bars"),
         ({"markets": {"a": PLANTED[:100], "b": PLANTED[200:]}}, "no dates in common"),
         ({"markets": {"a": PLANTED}, "broker": {"b": nt.Broker()}}, "no broker for"),
+        ({"markets": {"a": PLANTED, "b": NOISE}, "broker": nt.Broker("EURUSD")}, "GBPUSD as EUR"),
+        ({"every": "often"}, "^'often' is not a duration"),
         ({"out": __file__}, "Cannot keep a sweep"),
     ],
 )
@@ -239,12 +281,13 @@ def test_the_command(tmp_path, monkeypatch, run):
     monkeypatch.chdir(tmp_path)
     PLANTED.to_frame().to_csv("EURUSD_H1.csv")
     words = "sweep mlp EURUSD_H1.csv --grid hours=0-24,3-12 --grid evaluations=500 --seeds 2 "
-    words += "--every 800 --jobs 1 --spread 5"
+    words += "--every 800 --jobs 1 --spread 5 --grid warm-start=FALSE"
     sentence = run(*words.split(), "--report", "runs/sweep.html").splitlines()[-1]
     answer = run.json(*words.split())
     assert (answer["reused"], answer["verdict"]["sentence"]) == (4, sentence)
     assert answer["winner"]["settings"]["hours"] == [0, 24]
     assert "Spread over seeds" in Path("runs/sweep.html").read_text("utf-8")
+    assert "it is an input" in run.refused(*words.split(), "--out=.", "--report=EURUSD_H1.csv")
 
 
 def test_the_command_takes_a_users_rule(tmp_path, monkeypatch, run):

@@ -17,6 +17,7 @@ from neurotrade.runtime import files
 from neurotrade.strategies.model import KINDS
 
 _SHOWN = 10
+_FLAGS = {"true": True, "false": False}
 _COLUMNS = {
     "median_sharpe": ("Sharpe", ".2f"),
     "worst_sharpe": ("worst", ".2f"),
@@ -64,7 +65,7 @@ def command(
     models = [_strategy(name.strip(), values) for name in strategies.split(",")]
     if any("seed" in getattr(model, "settings", ()) for model in models):
         values.setdefault("seed", range(seeds))
-    if report and report.parent != out:  # the sweep makes that folder
+    if report and (report.parent != out or out.is_dir()):  # the sweep makes that folder
         files.check_writable(report, *markets)
     result = nt.sweep(
         models,
@@ -90,7 +91,8 @@ def _parse_grid(entries: list[str]) -> dict[str, Any]:
         if not (name and text):
             raise nt.InputError(f"--grid takes a setting and its values, like window=3,5: {entry}")
         if not isinstance(values := options.literal(f"[{text}]"), list):
-            values = [options.literal(value.strip()) for value in text.split(",")]
+            words = (value.strip() for value in text.split(","))
+            values = [_FLAGS.get(word.lower(), options.literal(word)) for word in words]
         grid.setdefault(name.replace("-", "_"), []).extend(values)
     return grid
 

@@ -4,21 +4,16 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from neurotrade.market import times
+from neurotrade.market import symbols
 from neurotrade.market.bars import Bars
-from neurotrade.market.times import Duration
-from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError, unknown
 from neurotrade.runtime.limits import MAX_TRIALS
 from neurotrade.strategies.fingerprint import fingerprint, release
+from neurotrade.strategies.schedule import TRAINING_BARS, Length, Span, require_strategy
 from neurotrade.trading.broker import Broker, as_broker, require_bars
 
-_TRAINING_BARS = 10_000
 _HELD_OUT_SHARE = 0.2
 
 
@@ -28,8 +23,8 @@ class Period:
 
     bars: Bars  # none from `stop` on
     broker: Broker
-    train: int | Duration
-    every: int | Duration | None
+    train: Length
+    every: Length | None
     start: int
     stop: int
 
@@ -60,11 +55,15 @@ class Trial:
 def plan_markets(
     markets: Bars | Mapping[str, Bars],
     brokers: Broker | Mapping[str, Broker] | None,
-    holdout: int | Duration | None,
-    train: int | Duration | None,
-    every: int | Duration | None,
+    holdout: Length | None,
+    train: Length | None,
+    every: Length | None,
 ) -> list[Market]:
     named = _named(markets)
+    if not isinstance(brokers, Mapping):
+        _check_shared_broker(as_broker(brokers), named)
+    if every is not None:
+        Span.of("every", every)  # or each trial would find the fault
     clocks = [bars.seconds for bars in named.values()]
     first = max(int(clock[0]) for clock in clocks)
     stop = min(int(bars.seconds[-1]) + max(1, bars.timeframe) for bars in named.values())
@@ -73,15 +72,19 @@ def plan_markets(
     shared = clocks[0][slice(*clocks[0].searchsorted([first, stop]))]
     if holdout is None:
         holdout = max(1, round(_HELD_OUT_SHARE * len(shared)))
-    if (count := _bar_count("holdout", holdout)) is None:
-        split = stop - times.parse_duration(holdout)  # type: ignore[arg-type]
+    count, seconds = Span.of("holdout", holdout)
+    if seconds:
+        split = stop - seconds
+    elif count < len(shared):
+        split = int(shared[-count])
     else:
-        split = int(shared[-count]) if count < len(shared) else first
+        split = first
     if train is None:
         before = min(int(clock.searchsorted(split)) for clock in clocks)
-        train = min(_TRAINING_BARS, max(1, before // 2))
-    if (count := _bar_count("train", train)) is None:
-        start = first + times.parse_duration(train)  # type: ignore[arg-type]
+        train = min(TRAINING_BARS, max(1, before // 2))
+    count, seconds = Span.of("train", train)
+    if seconds:
+        start = first + seconds
     else:
         start = max(int(clock[count]) if count < len(clock) else stop for clock in clocks)
 
@@ -111,9 +114,9 @@ def plan_trials(
     """Each strategy gets those settings of the grid that it has. Repeats count once."""
     strategies = list(strategies) if isinstance(strategies, Iterable) else [strategies]
     for strategy in strategies or [strategies]:
-        trades = hasattr(strategy, "stream") or hasattr(strategy, "run")
-        if isinstance(strategy, type) or not trades or getattr(strategy, "trades", None) is False:
-            raise InputError(f"Pass strategies such as [nt.MLPAdvisor()], not {strategy!r:.60}.")
+        require_strategy(strategy)
+        if getattr(strategy, "trades", None) is False:
+            raise InputError(f"{type(strategy).__name__} does not trade. Sweep a model that does.")
     choices = _choices({} if grid is None else grid, strategies, len(markets))
     places = {market: fingerprint(market.name, market.selection, release()) for market in markets}
     code = {type(strategy): fingerprint(type(strategy)) for strategy in strategies}
@@ -145,11 +148,14 @@ def _named(markets: Bars | Mapping[str, Bars]) -> dict[str, Bars]:
     return named
 
 
-def _bar_count(name: str, length: object) -> int | None:
-    """None for a duration."""
-    if isinstance(length, Real) and not isinstance(length, np.timedelta64):
-        return checks.whole_number(f"{name}, in bars,", length, 1)
-    return None
+def _check_shared_broker(broker: Broker, markets: dict[str, Bars]) -> None:
+    names = (bars.symbol or name for name, bars in markets.items())
+    known = {kind: name for name in names if (kind := symbols.recognize(name))}
+    if broker.symbol and len(known) > 1:
+        raise InputError(
+            f"This broker would trade {' and '.join(known.values())} as {broker.symbol.name}. "
+            "Leave its symbol out, or give a broker for each market by name."
+        )
 
 
 def _settings(strategy: Any) -> dict[str, Any]:
@@ -161,6 +167,11 @@ def _choices(grid: Mapping[str, Any], strategies: list[Any], markets: int) -> di
     if not isinstance(grid, Mapping):
         raise InputError(f'The grid must be like {{"seed": range(10)}}, not {grid!r:.60}.')
     known = {name: None for s in strategies if hasattr(s, "replace") for name in _settings(s)}
+    if grid and not known:
+        raise InputError(
+            "These strategies have no settings for the grid to vary. Derive yours from "
+            "nt.Strategy, with the settings as its constructor's arguments."
+        )
     choices = {}
     for name, values in grid.items():
         if name not in known:

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -114,21 +115,33 @@ def _score(stored: Stored) -> float:
 def _names(trials: list[Trial]) -> dict[str, Row]:
     """For each candidate, with only the settings that tell it from others of its strategy."""
     firsts = {trial.candidate: trial for trial in trials}
-    values: dict[tuple[str, str], set[str]] = {}
+    values: dict[tuple[str, str], dict[str, Any]] = {}
     for trial in firsts.values():
         for name, value in trial.settings.items():
-            values.setdefault((trial.name, name), set()).add(fingerprint(value))
+            values.setdefault((trial.name, name), {})[fingerprint(value)] = value
+    labels = {setting: _labels(tried) for setting, tried in values.items() if len(tried) > 1}
     return {
         candidate: {
             "strategy": trial.name,
             "settings": ", ".join(
-                f"{name}={getattr(value, '__name__', value)!s:.60}"
+                f"{name}={labels[trial.name, name][fingerprint(value)]}"
                 for name, value in trial.settings.items()
-                if len(values[trial.name, name]) > 1
+                if (trial.name, name) in labels
             ),
             "market": trial.market.name,
         }
         for candidate, trial in firsts.items()
+    }
+
+
+def _labels(values: dict[str, Any]) -> dict[str, str]:
+    """Values that read alike, such as two donors or two lambdas, get their place in the grid."""
+    texts = {key: str(getattr(value, "__name__", value)) for key, value in values.items()}
+    texts = {key: text if len(text) <= 60 else f"{text[:57]}..." for key, text in texts.items()}
+    counts = Counter(texts.values())
+    return {
+        key: f"{text} #{place}" if counts[text] > 1 else text
+        for place, (key, text) in enumerate(texts.items(), 1)
     }
 
 
@@ -182,14 +195,14 @@ class SweepResult:
         """What was done, in words."""
         seed = getattr(self.winner, "settings", {}).get("seed")
         held = " to ".join(map(times.format_time, self.holdout.bars.seconds[[0, -1]]))
-        chance = "n/a" if math.isnan(self.overfitting) else f"{self.overfitting:.0%}"
+        chance = f"{self.overfitting:.0%} probability that the best turns out below the median"
         return {
             "Winner": describe(self.ranking_rows[0] | {"seed": seed}),
             "Trials": f"{len(self.trial_rows):,} ({self.reused:,} reused, {len(self.failures):,} "
             f"failed); {self.verdict.trials:,} ever made in the folder",
             "Ranked on": " to ".join(map(times.format_time, self.selection)),
             "Held out": held + f"; looked at {self.looks:,} times" * (self.looks > 1),
-            "Overfitting": f"{chance} probability that the best turns out below the median",
+            "Overfitting": "n/a: there was no choice" if math.isnan(self.overfitting) else chance,
         }
 
     def __repr__(self) -> str:

@@ -59,9 +59,10 @@ def sweep(
         outcomes, reused = _finish_trials(trials, folder, cores, scheduler, progress)
         result = _conclude(trials, outcomes, reused, folder, progress)
         return result if keep else dataclasses.replace(result, model_file=None)
-    except KeyboardInterrupt as interrupt:
-        keep = True
-        interrupt.add_note(f"The finished trials are kept. To go on, use out={str(folder.path)!r}.")
+    except BaseException as error:
+        if folder.count_trials():
+            keep = True
+            error.add_note(f"The finished trials are kept. To go on, use out={str(folder.path)!r}.")
         raise
     finally:
         if not keep:

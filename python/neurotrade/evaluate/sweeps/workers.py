@@ -16,6 +16,7 @@ from neurotrade.evaluate.significance import Moments
 from neurotrade.evaluate.sweeps.overfitting import slice_sums
 from neurotrade.evaluate.sweeps.plan import Period, Trial
 from neurotrade.evaluate.walking import WalkForwardResult, walk_forward
+from neurotrade.market import times
 from neurotrade.runtime.cpu import get_threads, set_threads
 from neurotrade.runtime.errors import InputError, NeurotradeWarning
 from neurotrade.runtime.files import Stored
@@ -106,6 +107,12 @@ def _attempt(key: str, strategy: Any, period: Period, threads: int) -> Finished:
 
 
 def _summary(result: WalkForwardResult, period: Period) -> Stored:
+    if seen := np.count_nonzero(result.in_sample):
+        raise InputError(
+            f"A trained donor or other model in its settings has seen {seen:,} of the bars that it "
+            "would be ranked on. Pass that model untrained, or trained on bars before "
+            f"{times.format_time(period.start)}."
+        )
     gains = np.diff(result.ledger.equity, prepend=period.broker.deposit)
     figures = {name: result.stats[name] for name in FIGURES}
     facts = {
