@@ -230,6 +230,12 @@ def test_progress_names_the_epoch_and_the_loss(monkeypatch, capsys, rng):
     assert "Training: 2 of 6  epoch 1, loss " in capsys.readouterr().err
 
 
+def test_a_shape_may_be_a_number_or_an_array():
+    net = nn.Sequential([nn.Embedding(3, np.array([1, 3])), nn.Reshape(-1)]).build(4)
+    assert net.shapes == [(4,), (2, 3), (6,)]
+    assert nn.Inference(net, 4).output_shape == (6,)
+
+
 X, Y = np.ones((6, 4)), np.ones((6, 2))
 
 
@@ -250,6 +256,10 @@ def built():
         (lambda: built().fit(X, Y, validation=(X, Y * np.nan)), "validation y has nan in row 0"),
         (lambda: built().fit([["a"] * 4] * 6, Y), "real numbers"),
         (lambda: built().fit(X, [2] * 6, loss="cross_entropy"), "class numbers from 0 to 1"),
+        (lambda: built().fit(X, -Y, loss="cross_entropy"), "y has negative values"),
+        (lambda: nn.Sequential([nn.BatchNorm("batch")]).fit(X, X, batch_size=1), "no variance"),
+        (lambda: nn.Sequential(nn.Dense(2)), "as a list"),
+        (lambda: nn.Reshape(2.5), "A length must be a whole number"),
         (lambda: built().fit(X, Y, loss="msee"), "Did you mean 'mse'"),
         (lambda: built().fit(X, Y, weights=[0] * 6), "nor all zero"),
         (lambda: built().fit(X, Y, patience=2), "needs validation"),

@@ -1,6 +1,7 @@
 """Arrays on their way in: checked, and kept on a device for batches to be gathered from."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,12 @@ from neurotrade.nn.device import Device
 from neurotrade.nn.memory import Buffer, Floats, Matrix, Shape
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
+
+
+def as_shape(lengths: int | Iterable[int], least: int = 1) -> Shape:
+    """As in NumPy, a plain number is a shape with one axis."""
+    several = lengths if isinstance(lengths, Iterable) else [lengths]
+    return tuple(checks.whole_number("A length", n, least) for n in several)
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from neurotrade.nn import functional
 from neurotrade.nn.data import Table
 from neurotrade.nn.graph import Graph
-from neurotrade.nn.layers import Softmax
+from neurotrade.nn.layers import BatchNorm, Softmax
 from neurotrade.nn.memory import Shape
 from neurotrade.nn.optimizers import Optimizer
 from neurotrade.runtime import checks
-from neurotrade.runtime.errors import InputError, unknown
+from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
 
 if TYPE_CHECKING:
@@ -32,9 +32,7 @@ class Samples:
     """Inputs, targets and weights that suit a network, and the graphs that go through them."""
 
     def __init__(self, net: "Sequential", data: Sequence[Any], loss: str, label: str = "") -> None:
-        if loss not in _LOSSES:
-            raise unknown("loss", loss, _LOSSES)
-        self._net, self._loss = net, loss
+        self._net, self._loss = net, checks.choice("loss", loss, _LOSSES)
         x, y, weights = data
         self._x = x if isinstance(x, Table) else Table(x, name=f"{label}x")
         self._y = y if isinstance(y, Table) else Table(y, name=f"{label}y")
@@ -71,6 +69,11 @@ class Samples:
             raise InputError(
                 f"Layer {len(self._net.layers) - 1} ({type(last).__name__}) gives each sample "
                 f"shape {output}, but those of {label}y have shape {y.shape}."
+            )
+        elif self._loss == "cross_entropy" and y.samples.min() < 0:  # the loss would have no floor
+            raise InputError(
+                f"cross_entropy takes chances, but {label}y has negative values. Give chances from "
+                '0 to 1, class numbers, or loss="mse".'
             )
 
     def graph(self, batch: int, optimizer: Optimizer | None = None) -> Graph:
@@ -126,6 +129,8 @@ class Fit:
         self._net, self._optimizer = net, optimizer
         self._batch = checks.whole_number("batch_size", batch_size, 1)
         self._training = Samples(net, data, loss)
+        if min(self._batch, len(self._training)) == 1:
+            _check_single_samples(net)
         self._validation = None
         if validation:
             self._validation = Samples(net, (*validation, None)[:3], loss, "validation ")
@@ -193,6 +198,16 @@ class Fit:
             raise
         net.unfinished = []
         return float(total[0] / (total[1] or 1))
+
+
+def _check_single_samples(net: "Sequential") -> None:
+    for index, (layer, shape) in enumerate(zip(net.layers, net.shapes, strict=False)):
+        by_batch = isinstance(layer, BatchNorm) and layer.mode == "batch" and not layer.frozen
+        if by_batch and math.prod(shape[:-1]) == 1:
+            raise InputError(
+                f"Layer {index} (BatchNorm): a batch of one row has no variance, so nothing would "
+                'pass it. Use a larger batch_size, or mode="running".'
+            )
 
 
 def _batches(rows: Rows, size: int) -> Iterator[Rows]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotrade._core import ops as native
 from neurotrade.nn import ops
-from neurotrade.nn.data import Table, finite
+from neurotrade.nn.data import Table, as_shape, finite
 from neurotrade.nn.device import Program, find_device
 from neurotrade.nn.memory import Buffer, Floats, Matrix, Shape, Total, whole
 from neurotrade.nn.model import Model, Vector
@@ -66,7 +66,7 @@ class Graph(Tape):
 
     def input(self, name: str, *shape: int) -> Tensor:
         """Values that `run` takes as `name`, of shape (steps, batch, *shape)."""
-        shape = tuple(checks.whole_number("A length", n, 1) for n in shape)
+        shape = as_shape(shape)
         self._check_new(name, self._feeds)
         fed = self._add_feed(name, shape, None).matrix.with_cols((shape or (1,))[-1])
         return Tensor(self, shape or (1,), self.emit(ops.Map(self.like(fed), fed)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotrade.nn import ops
-from neurotrade.nn.data import as_floats, finite
+from neurotrade.nn.data import as_floats, as_shape, finite
 from neurotrade.nn.device import find_device
 from neurotrade.nn.memory import Floats, whole
 from neurotrade.nn.tape import Tape, step_seeds
@@ -31,14 +31,14 @@ class Inference:
     def __init__(
         self,
         function: Callable[[Tensor], Tensor],
-        shape: Sequence[int],
+        shape: int | Sequence[int],
         batch: int = 1,
         device: str | None = None,
         *,
         carry: bool = False,
         seed: int = 0,
     ) -> None:
-        self.shape = tuple(checks.whole_number("A length", n, 1) for n in shape) or (1,)
+        self.shape = as_shape(shape) or (1,)
         self.batch = checks.whole_number("batch", batch, 1, 2**24)
         self._function, self._carry, self._seed = function, carry, checks.seed(seed)
         self._device = device or str(getattr(function, "device_name", "cpu"))

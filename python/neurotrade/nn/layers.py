@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from numpy.typing import ArrayLike
 
 from neurotrade.nn import functional
-from neurotrade.nn.data import finite
+from neurotrade.nn.data import as_shape, finite
 from neurotrade.nn.memory import Floats, Shape
 from neurotrade.nn.model import Initial, Parameter
 from neurotrade.nn.ops import Function, Statistics
@@ -191,9 +191,8 @@ class BatchNorm(Layer):
 
     def __init__(self, mode: str = "running", memory: int = 1000) -> None:
         super().__init__()
-        if mode not in ("running", "batch"):
-            raise unknown("batch norm mode", mode, ("running", "batch"))
-        self.mode, self.memory = mode, checks.whole_number("memory", memory, 2, 2**24)
+        self.mode = checks.choice("batch norm mode", mode, ("running", "batch"))
+        self.memory = checks.whole_number("memory", memory, 2, 2**24)
 
     def plan(self, shape: Shape) -> tuple[Shape, Initials]:
         return shape, {
@@ -245,9 +244,9 @@ class Dropout(Layer):
 class Reshape(Layer):
     """The same values in another shape. One length may be -1."""
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: int | Sequence[int]) -> None:
         super().__init__()
-        self.shape = tuple(checks.whole_number("A length", n, -1) for n in shape)
+        self.shape = as_shape(shape, -1)
 
     def plan(self, shape: Shape) -> tuple[Shape, Initials]:
         return reshaped(shape, self.shape), {}
@@ -276,7 +275,7 @@ class Embedding(Layer):
     def __init__(self, width: int, groups: Sequence[int] | None = None) -> None:
         super().__init__()
         self.width = positive_count("width", width)
-        self.groups = tuple(positive_count("A group's size", size) for size in groups or ())
+        self.groups = () if groups is None else as_shape(groups)
 
     def plan(self, shape: Shape) -> tuple[Shape, Initials]:
         groups = self.groups or shape[-1:]

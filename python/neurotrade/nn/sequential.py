@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import neurotrade.nn.sequence_layers  # noqa: F401  (a stored network may name these layers)
-from neurotrade.nn.data import Table, finite
+from neurotrade.nn.data import Table, as_shape, finite
 from neurotrade.nn.inference import Inference
 from neurotrade.nn.layers import Initials, Layer, layer_from
 from neurotrade.nn.memory import Floats, Shape, round_up
@@ -32,6 +32,8 @@ class Sequential(Model):
 
     def __init__(self, layers: Iterable[Layer], device: str = "cpu", seed: int = 0) -> None:
         super().__init__(device, seed)
+        if not isinstance(layers, Iterable):
+            raise InputError(f"Give the layers as a list, like [Dense(3)], not {layers!r}.")
         self._layers: list[Layer] = []
         for layer in layers:
             if not isinstance(layer, Layer):
@@ -62,9 +64,9 @@ class Sequential(Model):
         learning = (layer for layer in self._layers if not layer.frozen)
         return (p for layer in learning for p in layer._parameters.values() if not p.statistic)
 
-    def build(self, shape: Sequence[int]) -> Self:
+    def build(self, shape: int | Sequence[int]) -> Self:
         """Make the weights for samples of `shape`, or check that the present ones suit it."""
-        shapes, initials = self._plan(tuple(checks.whole_number("A length", n, 1) for n in shape))
+        shapes, initials = self._plan(as_shape(shape))
         if self._shapes:
             return self
         numbered = list(enumerate(self._layers))
@@ -266,7 +268,7 @@ class Sequential(Model):
         layers = map(layer_from, settings["layers"], by_layer.values())
         net = cls(layers, device, settings["seed"])
         if shape := settings["input_shape"]:
-            shape = tuple(checks.whole_number("A length", n, 1) for n in shape)
+            shape = as_shape(shape)
             if sum(map(len, net._plan(shape)[1])) != len(weights):
                 raise InputError("The stored network is damaged: some of its weights are missing.")
             net.build(shape)
