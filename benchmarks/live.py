@@ -47,8 +47,8 @@ def feeder(model: nt.Strategy, bars: nt.Bars, as_datetime: bool):
     return feed
 
 
-def network_alone(model: nt.Strategy):
-    """One call of onnxruntime, through bound buffers, on the network without its scaling."""
+def network_alone(model: nt.Strategy, threads: int):
+    """Both ways to call onnxruntime on the network without its scaling."""
     import onnxruntime
 
     from neurotrade.nn.onnx_graph import OnnxGraph
@@ -68,7 +68,7 @@ def network_alone(model: nt.Strategy):
         y, shape = add_network(graph, network, graph.input("x", (1, *shape), ""), shape, agent)
     graph.output("y", y, (1, *shape), "")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # quicker than more for networks of this size
+    options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(graph.model("peer", {}).SerializeToString(), options)
     inputs = {end.name: np.full(end.shape, 0.5, np.float32) for end in session.get_inputs()}
     outputs = {end.name: np.zeros(end.shape, np.float32) for end in session.get_outputs()}
@@ -96,10 +96,13 @@ def update(bars: nt.Bars) -> None:
         ours = {
             kind: feeder(model, bars[:count], kind == "datetime") for kind in ("int", "datetime")
         }
-        theirs = {kind: partial(repeated, call) for kind, call in network_alone(model).items()}
-        times = race(ours | theirs, seconds=0.02)
-        best = min(times[kind] for kind in theirs)
-        ratios = (f"{best / times[kind]:.1f}x" for kind in ours)
+        turns = []  # one race for each number of threads, whose spinning would slow the other
+        for threads in sorted({1, nt.get_threads()}):
+            peer = network_alone(model, threads)
+            theirs = {kind: partial(repeated, call) for kind, call in peer.items()}
+            turns.append(race(ours | theirs, rounds=3, seconds=0.02))
+        times = {kind: min(turn[kind] for turn in turns) for kind in turns[0]}
+        ratios = (f"{min(times['run'], times['bound']) / times[kind]:.1f}x" for kind in ours)
         rows.append([name, *(duration(time / count) for time in times.values()), *ratios])
     ours = ["`update`", "with `datetime64`"]
     print_table(["model", *ours, "`run`", "with bound buffers", "ratio", "with `datetime64`"], rows)
