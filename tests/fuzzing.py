@@ -44,7 +44,8 @@ def damaged_array(values, chance):
         case 2:
             return values.astype(chance.choice(["?", "i1", "f2", "f4", "i8", "u8", "f8"]))
     if flat.size:
-        flat[chance.randrange(flat.size)] = np.float64(chance.choice([*WHOLE[:-1], np.nan, 1e38]))
+        value = np.array(chance.choice([*WHOLE[:-1], np.nan, 1e38]), float)
+        flat[chance.randrange(flat.size)] = value.astype(flat.dtype)
     return flat.reshape(values.shape)
 
 
