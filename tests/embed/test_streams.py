@@ -169,6 +169,20 @@ def test_a_classifier_keeps_its_donor_in_a_streams_file(trained, bars, tmp_path)
     assert stream.model.donor.fitted
 
 
+def test_an_agent_that_learned_on_points_refuses_real_prices(shared):
+    with pytest.warns(nt.NeurotradeWarning, match="scaled"):
+        agent = untrained("cwbc", features=[]).fit(
+            points := nt.read_bars(shared / "data/USDJPY_H1_points_2012-2022.csv.gz")[:200]
+        )
+    names = ("open", "high", "low", "close")
+    real = points.assign(**{name: getattr(points, name) / 1_000 for name in names})
+    assert agent.stream().warm_up(points).ready
+    with pytest.raises(nt.InputError, match="whole points"):
+        agent.stream().warm_up(real)
+    with pytest.raises(nt.InputError, match="whole points"):
+        decisions(agent.stream(), real, 0, 1)
+
+
 def test_a_decision_says_whether_it_repeats_the_last(trained, bars, tmp_path):
     stream = trained("mlp").stream().warm_up(bars[:100])
     made = decisions(stream, bars, 100, 150) + decisions(reloaded(stream, tmp_path), bars, 150, 200)

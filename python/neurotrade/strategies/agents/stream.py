@@ -35,6 +35,7 @@ class AgentStream(ModelStream):
         self._rules, self._network = rules, policy.stepper()
         self._needs_volume = policy.scaling.sees([VOLUME])
         self._needs_account = policy.scaling.sees(COLUMNS["account"])
+        self._in_points = rules.sizing.points_per_price == 1 < 10 ** (self._digits or 0)
         # An action that sees the one before it can depend on any earlier bar.
         memory = sys.maxsize if policy.scaling.sees(COLUMNS["action"]) else policy.memory
         self._memory = memory, policy.cycle
@@ -68,6 +69,8 @@ class AgentStream(ModelStream):
         account: Account | None,
         next_time: int,
     ) -> Decision:
+        if self._in_points and close % 1:
+            raise _not_in_points()
         traded = checked_volume(volume, time) if self._needs_volume else 0.0
         standing = _standing(account, next_time) if self._needs_account else _NO_ACCOUNT
         return decision(
@@ -77,6 +80,8 @@ class AgentStream(ModelStream):
     def _pass_over(
         self, bars: Bars, features: Floats, next_times: Seconds, balance: float | None
     ) -> None:
+        if self._in_points and (bars.close % 1).any():
+            raise _not_in_points()
         if self._needs_volume:
             checked_volume(bars[0].volume, bars.seconds[0])
         idle = self._rules.deposit if balance is None else balance
@@ -93,6 +98,13 @@ class AgentStream(ModelStream):
 
 def decision(lots: float, stop_loss: float, take_profit: float) -> Decision:
     return Decision(lots, stop_loss or None, take_profit or None, None, True)
+
+
+def _not_in_points() -> InputError:
+    return InputError(
+        "The agent was trained on prices that are written as whole points, and it sees prices as "
+        "they are, but these have decimals. Give it points, or train it on prices like these."
+    )
 
 
 def _standing(account: Any, now: int) -> tuple[float, float, list[tuple[float, float, int]]]:
