@@ -38,7 +38,7 @@ def assert_same(a, b):
 
 def follow_pytorch(network, ours, theirs, device, rng, prepare=lambda step, weights, opt: None):
     layers, shape = NETWORKS[network]
-    net = nn.Sequential(layers, device).build(shape)
+    net = nn.Sequential([layer.copy() for layer in layers], device).build(shape)
     twin = Twin(net)
     x = rng.normal(size=(21, *shape))
     y = rng.normal(size=(21, *net.shapes[-1]))
@@ -106,7 +106,7 @@ def test_it_learns_a_planted_lag_and_nothing_in_noise(planted, memory, device, r
     if planted:
         y[:, 2:] = x[:, :-2]
     x, mask = x[..., None], np.tile(np.arange(8) >= 2, (1000, 1))
-    net = nn.Sequential([*memory, nn.Dense(1)], device)
+    net = nn.Sequential([*(layer.copy() for layer in memory), nn.Dense(1)], device)
     net.fit(x[:800], y[:800], 12, 32, weights=mask[:800], optimizer=nn.Adam(0.02))
     unseen = net.evaluate(x[800:], y[800:], weights=mask[800:])
     assert unseen < 0.05 if planted else unseen > 0.97
