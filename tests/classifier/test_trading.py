@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -141,3 +143,23 @@ def test_it_finds_no_edge_in_a_random_walk(seed):
     result = trade(bars, seed)
     assert not nt.assess(result).edge
     assert result.model.evaluate(bars).improvement > 0.03  # though it does foretell fractals
+
+
+def test_a_trained_model_takes_trading_settings_and_refuses_other_inputs(model, bars, tmp_path):
+    changed = copy.deepcopy(model)
+    changed.lot, changed.threshold = np.float32(0.5), 0.25
+    for name, value, message in [
+        ("window", 5, r"model.replace\(window=5\)"),
+        ("donor", "lstm", "Train a copy"),
+        ("lot", -1, "lot"),
+        ("threshold", 30, "threshold"),
+    ]:
+        with pytest.raises(nt.InputError, match=message):
+            setattr(changed, name, value)
+    changed.save(tmp_path / "model")
+    assert nt.backtest(nt.load(tmp_path / "model"), bars).positions.max() == 0.5
+
+
+def test_a_name_in_place_of_a_broker_is_refused(train):
+    with pytest.raises(nt.InputError, match="broker must be like"):
+        nt.Classifier(**QUICK).fit(train, "EURUSD")

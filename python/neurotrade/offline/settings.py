@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from neurotrade.runtime import checks
-from neurotrade.runtime.errors import unknown
+from neurotrade.runtime.errors import InputError, unknown
 
 _DESCRIPTION = re.compile(r"^(\w+): .*(?:\n +.*)*", re.MULTILINE)
 
@@ -72,3 +72,12 @@ class Settings:
     @classmethod
     def _names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls)]
+
+
+def refuse_change(model: object, name: str, value: object) -> None:
+    """For a setting that the model is built on: a new value would be ignored, and then saved."""
+    if value != (own := getattr(model, name)):
+        raise InputError(
+            f"This {type(model).__name__} was made for {name}={own!r:.60}. Train a copy instead: "
+            f"model.replace({name}={value!r:.60}).fit(bars)."
+        )

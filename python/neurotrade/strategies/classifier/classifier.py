@@ -108,17 +108,20 @@ class Classifier(Learner):
         super().__post_init__()
         if self.layers is not None:
             self.layers = layer_texts(self.layers)
-        if self.threshold is not None:
-            self.threshold = checks.number("threshold", self.threshold, 0, 1)
-        for name in ("lot", "stop_loss", "take_profit"):
-            if (value := getattr(self, name)) is not None:
-                setattr(self, name, checks.number(name, checks.positive(name, value), 0, 10**12))
         if self._donor:
             self._check_donor(self._donor)
         elif self.keep is not None:
             raise InputError("keep counts a donor's layers, but there is no donor. Give one.")
         self.shares = np.full(len(CLASSES), np.nan)  # of the training labels: the constant guess
         self._smallest_lot = _USUAL_LOT
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A trained model takes new trading settings."""
+        if value is not None and name == "threshold":
+            value = checks.number(name, value, 0, 1)
+        elif value is not None and name in ("lot", "stop_loss", "take_profit"):
+            value = checks.number(name, checks.positive(name, value), 0, 10**12)
+        super().__setattr__(name, value)
 
     def _open_donor(self) -> Learner | None:
         donor = load(self.donor) if isinstance(self.donor, str | os.PathLike) else self.donor
@@ -336,7 +339,7 @@ class Classifier(Learner):
             kinds: dict[str, Any] = {"autoencoder": Autoencoder, "classifier": Classifier}
             donor = kinds[about["kind"]](**about["settings"])
             donor._take(files.Stored(about["kind"], about, unnested("donor", arrays)))
-            self.donor, self.keep = donor, about["keep"]
+            vars(self).update(donor=donor, keep=about["keep"])
             self.__post_init__()
         super()._restore(learned, arrays)
         self.shares = arrays["shares"].reshape(len(CLASSES))

@@ -18,6 +18,7 @@ from neurotrade.nn.data import Table, finite
 from neurotrade.nn.memory import Floats
 from neurotrade.nn.optimizers import AdamW
 from neurotrade.nn.sequential import Sequential
+from neurotrade.offline.settings import refuse_change
 from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
@@ -25,7 +26,7 @@ from neurotrade.strategies.classifier.checkpoint import Checkpoint, nested, unne
 from neurotrade.strategies.classifier.features import COLUMNS, Layout, Scaling
 from neurotrade.strategies.model import Model
 from neurotrade.strategies.user_features import feature_names
-from neurotrade.trading.broker import Broker
+from neurotrade.trading.broker import Broker, as_broker
 from neurotrade.trading.strategy import Training
 
 SHARED_SETTINGS = """
@@ -50,6 +51,8 @@ SHARED_SETTINGS = """
     macd: the fast, slow and signal periods; 12,26,9 unless given.
 """
 
+# Beside the inputs, the settings that the constructor builds on.
+_SHAPING = ("preset", "learning_rate", "weight_decay", "kind", "donor")
 _FEWEST_SAMPLES = 20
 _MOST_WINDOW = 10_000
 _SAMPLES_AT_ONCE = 8_192  # between updates of the progress bar
@@ -123,10 +126,15 @@ class Learner(Model):
         rates = {"learning_rate": float(rate), "weight_decay": float(decay)}
         for name, checked in (self.layout.settings | rates).items():
             if getattr(self, name) not in (None, ()):
-                setattr(self, name, checked)  # in its plain type, which JSON can hold
+                vars(self)[name] = checked  # in its plain type, which JSON can hold
         self.history: list[dict[str, float]] = []
         self._network: Sequential | None = None
         self._scaling: Scaling | None = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "layout" in vars(self) and name in (*self.layout.settings, *_SHAPING):
+            refuse_change(self, name, value)
+        super().__setattr__(name, value)
 
     def _defaults(self) -> Mapping[str, Any]:
         raise NotImplementedError
@@ -186,6 +194,7 @@ class Learner(Model):
         checkpoint: a model file to write after every epoch, and to go on from if it exists. The
             log of the epochs goes beside it, as NAME.epochs.csv.
         """
+        broker = as_broker(broker)
         rows, warmup = self.layout.rows(bars)
         rows, window = rows[warmup:], self.layout.window
         split = self._split(len(rows) - window + 1 - self._lag, len(bars))
