@@ -222,6 +222,51 @@ def test_unsuitable_trajectories_are_refused(bars):
         nt.CWBC(**SMALL, min_profit=1e6).fit(bars)
 
 
+def test_passes_of_a_model_that_has_seen_later_bars_are_refused(agents, bars, tmp_path):
+    teacher, early = agents["default"], bars[:400]
+    taught = nt.collect(teacher, early, passes=3)
+    innocent = nt.collect("actions", early, passes=3, lot=3)
+    innocent.merge(taught).filter()[1:].save(tmp_path / "merged")
+    explored = nt.collect("explore", early, passes=2, into=taught)
+    for given in (taught, tmp_path / "merged", explored, nt.backtest(teacher, early)):
+        with pytest.raises(nt.InputError, match="by a model that was trained up to"):
+            nt.CWBC(**SMALL).fit(bars[:499], trajectories=given)
+    pupil = nt.CWBC(**SMALL).fit(bars[:500], trajectories=taught)
+    assert pupil.training.end == teacher.training.end
+
+
+def test_trajectories_at_other_costs_get_a_warning(bars):
+    given = nt.collect("actions", bars, nt.Broker(spread=0), passes=3)
+    with pytest.warns(nt.NeurotradeWarning, match=r"paid \(no spread.*spread 30 points"):
+        nt.CWBC(**SMALL).fit(bars, nt.Broker(spread=30), trajectories=given)
+
+
+def test_an_interrupted_review_leaves_the_new_training_on_record(agents, bars, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    agent = copy.deepcopy(agents["default"])
+    monkeypatch.setattr(nt.CWBC, "review", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        agent.fit(bars)
+    assert nt.backtest(agent, bars, start=500).sample == "in-sample"
+
+
+def test_a_trained_agent_refuses_a_lot_that_it_would_ignore(agents):
+    agent = copy.deepcopy(agents["default"])
+    for name, value in {"lot": 0.05, "stop_atrs": 2, "features": ("signal",)}.items():
+        with pytest.raises(nt.InputError, match=rf"model.replace\({name}="):
+            setattr(agent, name, value)
+    assert agent.settings == agents["default"].settings
+
+
+def test_too_few_bars_are_counted_with_the_validation_period(bars):
+    late = bars.assign(late=np.where(np.arange(len(bars)) < 800, np.nan, 1.0))
+    for given, features in ((bars[:16], []), (late, ["late"])):
+        with pytest.raises(nt.InputError, match=f"^{len(given)} bars are too few"):
+            nt.CWBC(**SMALL, features=features).fit(given)
+
+
 def test_the_articles_preset(bars):
     agent = nt.CWBC(preset="article", passes=5, updates=2, round_passes=1, span=12, device="cpu")
     agent.fit(bars[:100])

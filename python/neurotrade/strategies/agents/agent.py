@@ -11,6 +11,7 @@ from neurotrade.market.validation import Floats
 from neurotrade.offline import parts
 from neurotrade.offline.learner import Learner, LearnerSettings
 from neurotrade.offline.policy import Policy
+from neurotrade.offline.settings import refuse_change
 from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError, warn
 from neurotrade.runtime.limits import MAX_PASSES
@@ -28,6 +29,7 @@ from neurotrade.strategies.model import Model
 from neurotrade.trading.broker import Broker, as_broker
 from neurotrade.trading.result import Result
 from neurotrade.trading.simulation import Simulation
+from neurotrade.trading.strategy import Training
 
 if TYPE_CHECKING:
     from neurotrade.strategies.agents.cycle import Figures
@@ -90,6 +92,13 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
         self.history: list[Figures] = []  # of each round
         self._learned: tuple[Policy, Rules] | None = None
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What it observes and what its actions mean are settled by its training."""
+        settled = name == "observe" or name in EnvironmentSettings.__dataclass_fields__
+        if settled and vars(self).get("_learned"):
+            refuse_change(self, name, value)
+        super().__setattr__(name, value)
+
     @property
     def trained(self) -> bool:
         return self._learned is not None
@@ -122,6 +131,7 @@ class Agent(EnvironmentSettings, LearnerSettings, Model):
         from neurotrade.strategies.agents.cycle import Cycle
 
         Cycle(self, bars, broker, trajectories, checkpoint).run(progress)
+        self.training = Training.of(bars, broker)  # now, as the review may be interrupted
         self.review(bars, as_broker(broker))
         return self
 

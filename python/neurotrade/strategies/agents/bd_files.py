@@ -20,7 +20,7 @@ from neurotrade.runtime import files
 from neurotrade.runtime.errors import InputError, warn
 from neurotrade.runtime.limits import MAX_FILE_BYTES
 from neurotrade.strategies.agents.history import History
-from neurotrade.strategies.agents.passes import Trajectories
+from neurotrade.strategies.agents.passes import TESTER_COSTS, Trajectories
 from neurotrade.strategies.agents.rules import ARTICLE_ENVIRONMENT, EnvironmentSettings
 from neurotrade.trading.broker import Broker, as_broker
 
@@ -121,7 +121,7 @@ def _converted(
         {name: np.array(array, order="C") for name, array in columns.items()},
         {"first": rows[starts] + 1, "lengths": lengths, "final_equity": final},
         history,
-        "those of MetaTrader's tester",
+        TESTER_COSTS,
     )
     imported.check()
     return imported

@@ -86,7 +86,7 @@ def collect(
             return environment.explore(passes, seed, buffer.over(history), length, min_profit)
 
         def kept(found: Trajectories) -> Trajectories:
-            found = found.filter(min_profit)
+            found = found.filter(min_profit).made_by(agent)
             return buffer.merge(found) if len(buffer) else found.bounded(buffer.capacity)
 
         try:

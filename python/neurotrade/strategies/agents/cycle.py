@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.offline import parts
 from neurotrade.offline.policy import Policy
@@ -18,7 +19,7 @@ from neurotrade.runtime.progress import Progress
 from neurotrade.strategies.agents.agent import Agent
 from neurotrade.strategies.agents.environment import Environment
 from neurotrade.strategies.agents.history import History
-from neurotrade.strategies.agents.passes import Trajectories, opened
+from neurotrade.strategies.agents.passes import TESTER_COSTS, Trajectories, opened
 from neurotrade.strategies.fingerprint import fingerprint
 from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker
@@ -42,6 +43,11 @@ class Cycle:
         self._broker = broker = as_broker(broker).for_bars(bars)
         self._rules = agent.settle(bars, broker)
         self._split = len(bars) - int(agent.validation * len(bars))
+        if History(bars, self._rules).first_bar >= self._split:
+            raise InputError(
+                f"{len(bars):,} bars are too few: none is left to train on between the warm-up of "
+                "the indicators and features and the validation period. Give more bars."
+            )
         self._buffer = None if given is None else self._opened(given)
         self._environment = Environment(History(bars[: self._split], self._rules), broker)
         if self._buffer is not None:
@@ -134,6 +140,18 @@ class Cycle:
         self._rules = dataclasses.replace(self._rules, sizing=theirs.sizing, deposit=theirs.deposit)
         self._broker = self._broker.replace(deposit=theirs.deposit)
         earlier = given.over(History(bars, self._rules)).before(self._split)
+        if given.known_until is not None and given.known_until > bars.seconds[-1]:
+            raise InputError(
+                "The trajectories were traded by a model that was trained up to "
+                f"{times.format_time(given.known_until)}, past the end of the training bars, so "
+                "they may give away the period that is to test this one. Train that model on "
+                "these bars only, or this one up to the same bar."
+            )
+        if not {*given.costs.split("; ")} <= {self._broker.costs, TESTER_COSTS}:
+            warn(
+                f"The agent learns from the costs that the trajectories paid ({given.costs}), not "
+                f"from these ({self._broker.costs}). Collect them with the same costs."
+            )
         if not len(earlier):
             raise InputError(
                 "All the trajectories lie in the validation period, at the end of the bars. Set "

@@ -24,8 +24,10 @@ from neurotrade.strategies.agents.history import History
 from neurotrade.strategies.agents.rules import ACTIONS, ATR, Rules
 from neurotrade.strategies.agents.stream import decision
 from neurotrade.trading.broker import Broker
-from neurotrade.trading.strategy import Decision
+from neurotrade.trading.result import Result
+from neurotrade.trading.strategy import Decision, Training
 
+TESTER_COSTS = "those of MetaTrader's tester"
 REWARDS = ("equity", "article")
 # Each array's type and row length, in the order of the core's `Record`.
 EPISODE_COLUMNS = {"first": np.int64, "lengths": np.int64, "final_equity": np.float64}
@@ -91,6 +93,8 @@ class Trajectories(trajectories.Trajectories):
         self.history = history
         self.costs = costs  # that the passes paid
         self.reward = "equity"
+        # The last bar that any model behind these passes was trained on, in seconds since 1970.
+        self.known_until: int | None = None
 
     @classmethod
     def blank(cls, history: History, costs: str, first: Rows, lengths: Rows, contexts: int) -> Self:
@@ -174,6 +178,14 @@ class Trajectories(trajectories.Trajectories):
         changed.reward = checks.choice("reward", reward, REWARDS)
         return changed
 
+    def made_by(self, *models: Any) -> Self:
+        """The same passes, which may give away all that these models were trained on."""
+        trainings = (getattr(model, "training", None) for model in models)
+        marked = copy.copy(self)
+        ends = (training.end for training in trainings if isinstance(training, Training))
+        marked.known_until = _latest(self.known_until, *ends)
+        return marked
+
     def observe(self, rows: Rows) -> Floats:
         return self.record().observe(self.history.scenes, rows)
 
@@ -222,7 +234,8 @@ class Trajectories(trajectories.Trajectories):
         return facts | super().summary()
 
     def to_stored(self) -> files.Stored:
-        facts = {"rules": self.rules.to_json(), "costs": self.costs, "reward": self.reward}
+        facts: dict[str, Any] = {"rules": self.rules.to_json(), "costs": self.costs}
+        facts |= {"reward": self.reward, "known_until": self.known_until}
         bars = {"bars": files.Stored("bars", {}, self.history.arrays())}
         arrays = self._steps | self._episodes
         return parts.pack(self.kind, facts | {"capacity": self.capacity}, arrays, bars)
@@ -238,6 +251,8 @@ class Trajectories(trajectories.Trajectories):
         episodes = {name: arrays[name] for name in EPISODE_COLUMNS}
         loaded = cls(steps, episodes, history, str(facts["costs"]))
         loaded.check()
+        if (until := facts.get("known_until")) is not None:
+            loaded.known_until = times.to_seconds(until)
         return loaded.with_reward(facts["reward"]).bounded(facts["capacity"])
 
     def check(self) -> None:
@@ -284,15 +299,20 @@ class Trajectories(trajectories.Trajectories):
             history = history.joined(other.history)
         moved = [part.over(history) for part in (self, *others)]
         moved[0].costs = "; ".join(dict.fromkeys(c for p in moved for c in p.costs.split("; ")))
+        moved[0].known_until = _latest(*(part.known_until for part in moved))
         if any(part.contexts.shape[1] != self.contexts.shape[1] for part in others):
             for part in moved:  # contexts of different sizes have nothing in common
                 part._steps = part._steps | {"contexts": part.contexts[:, :0]}
         return moved
 
 
+def _latest(*seconds: int | None) -> int | None:
+    return max((time for time in seconds if time is not None), default=None)
+
+
 def opened(source: Any, bars: Bars, broker: Broker) -> Trajectories:
     """Trading passes, or their file; or a .bd file or back-test results, made on `bars`."""
-    if isinstance(source, list | tuple):
+    if isinstance(source, list | tuple | Result):
         return Trajectories.from_results(source, bars, broker)
     if isinstance(source, str | os.PathLike):
         is_bd = Path(source).suffix.lower() == ".bd"

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
-from neurotrade.market.symbols import recognize
+from neurotrade.market.symbols import same_market
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.offline.trajectories import Rows
 from neurotrade.runtime.errors import InputError, warn
@@ -47,7 +47,8 @@ def from_results(
         bars = max((result.bars for result in results), key=len)
     require_bars(bars)
     tradings = [_of_result(number, result, bars) for number, result in enumerate(results)]
-    return _replayed(tradings, bars, broker or results[0].broker, settings)
+    passes = _replayed(tradings, bars, broker or results[0].broker, settings)
+    return passes.made_by(*(result.record.model for result in results))
 
 
 def from_deals(
@@ -92,9 +93,7 @@ def _of_result(number: int, result: Result, bars: Bars) -> _Trading:
 
 def _of_deals(deals: Any, bars: Bars, broker: Broker) -> _Trading:
     table, symbol = deal_list.deal_table(deals), broker.symbol.name
-    ours = [
-        name for name in table["symbol"].unique() if not name or _same_symbol(str(name), symbol)
-    ]
+    ours = [name for name in table["symbol"].unique() if not name or same_market(str(name), symbol)]
     table = table[table["symbol"].isin(ours)]
     if table.empty or "volume" not in table:
         raise InputError(f"it needs deals in {symbol}, with a column named 'volume'.")
@@ -131,10 +130,6 @@ def _of_deals(deals: Any, bars: Bars, broker: Broker) -> _Trading:
             level = deal_list.numbers(table, name)
             stops[level > 0, column] = np.abs(level - deal_list.numbers(table, "price"))[level > 0]
     return _Trading(first, lots, rows[enters] - first, stops[enters])
-
-
-def _same_symbol(one: str, other: str) -> bool:
-    return (recognize(one) or one) == (recognize(other) or other)
 
 
 def _replayed(

@@ -11,7 +11,7 @@ from neurotrade._core import rollout as core
 from neurotrade.market import indicators, times
 from neurotrade.market.bars import Bars
 from neurotrade.market.periods import Periods
-from neurotrade.market.symbols import recognize
+from neurotrade.market.symbols import same_market
 from neurotrade.offline.settings import Settings
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
@@ -140,8 +140,7 @@ class Rules:
 
     def other_market(self, other: "Rules") -> str | None:
         """In words, how the market of `other` is not this one."""
-        ours, theirs = ((recognize(r.symbol) or r.symbol, r.timeframe) for r in (self, other))
-        if ours != theirs:
+        if not same_market(self.symbol, other.symbol) or self.timeframe != other.timeframe:
             return f"{other.market}, not {self.market}"
         if self.sizing.points_per_price != other.sizing.points_per_price:
             return f"{other.market} with other digits"
