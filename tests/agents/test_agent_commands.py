@@ -48,5 +48,17 @@ def test_importing_and_refusals(run, bars, tmp_path):
         ("--agent none.safetensors --out b", "no model file"),
         ("--passes 2 --min-profit 1e9 --out b", "nothing to save"),
         ("--start 2030 --out b", "no bars"),
+        ("--add a --passes 0 --lot 3 --out b", "only merges"),
+        ("--add a --passes 0 --capacity 0 --out b", "capacity"),
+        ("--add a --passes 0 --end 2022-01-04 --out b", "past the end"),
     ]:
         assert message in run.refused(*words(f"collect BARS {line}"))
+
+
+def test_a_model_collects_at_the_costs_of_its_training(run, bars):
+    run(*words("train cwbc BARS --passes 20 --updates 4 --lot 3 --spread 33 --out m.st"))
+    line = "collect BARS --agent m.st --passes 2 --out a"
+    assert run.json(*words(line))["costs"].startswith("spread 33 points")
+    assert run.json(*words(f"{line} --spread 5"))["costs"].startswith("spread 5 points")
+    nt.Classifier(epochs=0).fit(bars).save("m.st")
+    assert "holds a Classifier" in run.refused(*words(line))

@@ -10,8 +10,10 @@ import neurotrade as nt
 from neurotrade.cli import options, printing
 from neurotrade.cli.options import AsJson, BarsFile, End, Given, Start
 from neurotrade.runtime import files
+from neurotrade.strategies.agents.agent import Agent
 from neurotrade.strategies.agents.collecting import CollectionSettings
 from neurotrade.strategies.agents.environment import COLLECTORS
+from neurotrade.strategies.agents.history import History
 from neurotrade.strategies.agents.passes import opened
 
 GROUPS = {"environment": (CollectionSettings, "Environment")}
@@ -38,19 +40,32 @@ def command(
     end: End = None,
     as_json: AsJson = False,
 ) -> None:
-    """Collect on the training period only. Ctrl-C saves the passes that are finished."""
+    """Collect on the training period only. Ctrl-C saves the passes that are finished.
+
+    A model trades on the account and at the costs of its training unless you give others.
+    """
     is_model = agent.lower() not in COLLECTORS and (Path(agent).suffix or Path(agent).exists())
     imported = [path for path in add or () if path.suffix.lower() == ".bd"]
     files.check_writable(out, file, *imported, *([agent] if is_model else []))
     player = nt.load(agent) if is_model else agent
+    if not isinstance(player, str | Agent):
+        raise nt.InputError(f"{agent} holds a {type(player).__name__}. Give a CWBC or an OPPO.")
     bars = nt.read_bars(file, **reading)[start:end]
-    broker = options.broker_from(costs).for_bars(bars)
+    broker = options.broker_as_trained(getattr(player, "training", None), bars, costs)
+    broker = broker.for_bars(bars)
     buffer = None
     if add:
         first, *others = (opened(path, bars, broker) for path in add)
         buffer = first.merge(*others)
     if passes == 0 and buffer is not None:
-        found = buffer.filter(min_profit).bounded(capacity or buffer.capacity)
+        if environment or length is not None or noise is not None:
+            raise nt.InputError(
+                "--passes 0 only merges, and passes keep their settings. Leave out --length, "
+                "--noise and the environment's options."
+            )
+        if start or end:  # refuses passes from outside the period
+            buffer = buffer.over(History(bars, buffer.rules))
+        found = buffer.filter(min_profit).bounded(buffer.capacity if capacity is None else capacity)
     else:
         given = {"length": length, "noise": noise, "min_profit": min_profit, "capacity": capacity}
         settings: dict[str, Any] = given | environment
