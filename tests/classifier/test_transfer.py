@@ -158,3 +158,11 @@ def test_a_donors_last_long_bar_counts_in_full(bars):
     donor = nt.Autoencoder("dense", epochs=1, device="cpu").fit(daily)
     model = nt.Classifier(donor, epochs=1, device="cpu").fit(bars["2022-01"])
     assert model.evaluate(bars).bars.time[0] == np.datetime64("2022-03-16T00:00")
+
+
+def test_a_resumed_run_records_its_own_costs_and_the_donors_bars(donor, train, tmp_path):
+    model = nt.Classifier(donor, epochs=1, device="cpu")
+    for spread in (5, 30):
+        model.fit(train[:600], nt.Broker(spread=spread), checkpoint=tmp_path / "run")
+        assert (model.training.terms["spread"], model.training.end) == (spread, train.seconds[-1])
+    assert f"donor was trained up to {str(train.time[-1])[:10]}" in model.summary()

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurotrade._core import classifier as core
-from neurotrade.market import symbols
+from neurotrade.market import symbols, times
 from neurotrade.market.bars import Bars
 from neurotrade.market.periods import Periods
 from neurotrade.market.times import Time
@@ -38,9 +38,9 @@ from neurotrade.strategies.classifier.scores import Scores, figures_of
 from neurotrade.strategies.classifier.stacking import Layers, layer_texts, new_layers, stacked
 from neurotrade.strategies.classifier.stream import ClassifierStream
 from neurotrade.strategies.model import load
-from neurotrade.trading.broker import Broker, as_broker
+from neurotrade.trading.broker import Broker
 from neurotrade.trading.simulation import Simulation
-from neurotrade.trading.strategy import Decision
+from neurotrade.trading.strategy import Decision, Training
 
 _PRESETS = {
     None: {
@@ -175,20 +175,26 @@ class Classifier(Learner):
         self, bars: Bars, broker: Broker | None, rows: Floats, progress: bool | None
     ) -> None:
         super()._begin(bars, broker, rows, progress)
-        assert self.training
-        broker = as_broker(broker)
-        if broker.symbol or broker.asset or symbols.recognize(bars.symbol or ""):
-            self._smallest_lot = broker.symbol_for(bars).min_lot
         if not self._donor or self.keep == 0:
             return
         donor = self._donor if self._donor.fitted else _trained(self._donor, bars, broker, progress)
         donor.scaling.check_volume(bars, "donor")
         self._network, self._scaling = self._untrained(donor), donor.scaling
-        if seen := donor.training:
+
+    def _record(self, bars: Bars, broker: Broker) -> None:
+        super()._record(bars, broker)
+        assert self.training
+        if broker.symbol or broker.asset or symbols.recognize(bars.symbol or ""):
+            self._smallest_lot = broker.symbol_for(bars).min_lot
+        if seen := self._seen_by_donor:
             # What the donor has seen, this model has. A longer bar covers several of ours.
             last = seen.end + max(0, seen.timeframe - self.training.timeframe)
             start, end = min(seen.start, self.training.start), max(last, self.training.end)
             self.training = dataclasses.replace(self.training, start=start, end=end)
+
+    @property
+    def _seen_by_donor(self) -> Training | None:
+        return self._donor.training if self._donor and self.keep != 0 else None
 
     def _task(self, bars: Bars, table: Floats, split: Split, progress: bool | None) -> Task:
         window, layers = self.layout.window, self.network.layers
@@ -300,6 +306,14 @@ class Classifier(Learner):
         return (
             f"The chance of a buy or a sell never passed {bound}. Set a lower threshold, such as "
             "0.3 (--threshold 0.3), or train on more bars."
+        )
+
+    def summary(self) -> str:
+        if not (seen := self._seen_by_donor):
+            return super().summary()
+        return (
+            f"{super().summary()}\nIts donor was trained up to {times.format_time(seen.end)}, so "
+            "only later bars can test it."
         )
 
     def save(self, path: files.PathLike) -> None:

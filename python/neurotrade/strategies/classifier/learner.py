@@ -205,8 +205,9 @@ class Learner(Model):
         if disk and disk.saved:
             draft._take(disk.saved)
         else:
-            draft.history, draft.training = [], Training.of(bars, broker)
+            draft.history = []
             draft._begin(bars, broker, rows[: split.training.stop + window - 1], progress)
+        draft._record(bars, broker)
         rows = draft.scaling.apply(rows)
         try:
             draft._train(draft._task(bars, rows, split, progress), disk, progress)
@@ -234,6 +235,10 @@ class Learner(Model):
     ) -> None:
         """Set the scaling and the first weights. `rows` are those of the training samples."""
         self._network, self._scaling = self._untrained(), Scaling.of(rows)
+
+    def _record(self, bars: Bars, broker: Broker) -> None:
+        """Note what it has seen, and on which account. A resumed run may name other costs."""
+        self.training = Training.of(bars, broker)
 
     def _train(self, task: Task, disk: Checkpoint | None, progress: bool | None) -> None:
         network = self.network
