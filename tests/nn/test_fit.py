@@ -217,6 +217,18 @@ def test_a_loss_that_blows_up_stops_training_and_leaves_good_weights(scale, opti
     assert np.isfinite(net.fit(x, y, 1, optimizer=nn.Adam()).history[-1]["loss"])
 
 
+def test_a_blow_up_does_not_lose_the_best_weights(rng):
+    net, samples, kept = nn.Sequential([nn.Dense(2)]), data(rng), {}
+
+    def spoil(net):
+        kept.update(net.weights)
+        net.set_weights({"0.bias": [1e30, 1e30]})
+
+    with pytest.raises(nt.InputError, match="no longer finite"):
+        net.fit(*samples, validation=samples, patience=3, on_epoch=spoil)
+    np.testing.assert_equal(net.weights, kept)
+
+
 def test_summary_counts_the_parameters():
     layers = [nn.BatchNorm().copy(frozen=True), nn.Dense(500, "tanh"), nn.Dense(500), nn.Dense(3)]
     lines = nn.Sequential(layers).build((480,)).summary().splitlines()

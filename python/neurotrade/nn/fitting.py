@@ -157,7 +157,13 @@ class Fit:
             lowest, best = self._validation.evaluate(), net.snapshot()
         with Progress("Training", epochs * self._epoch_steps, show) as progress:
             for epoch in range(epochs):
-                row = {"epoch": len(net.history) + 1, "loss": self._epoch(shuffle, progress, epoch)}
+                try:
+                    loss = self._epoch(shuffle, progress, epoch)
+                except InputError:  # the last finite weights before a blow-up are seldom good ones
+                    if best is not None:
+                        net.restore(best)
+                    raise
+                row = {"epoch": len(net.history) + 1, "loss": loss}
                 net.history.append(row)
                 if self._validation:
                     row["validation_loss"] = loss = self._validation.evaluate()
