@@ -5,7 +5,7 @@ from .evaluate.lookahead import LookaheadCheck as LookaheadCheck
 from .evaluate.lookahead import check_lookahead as check_lookahead
 from .evaluate.report.page import Report as Report
 from .evaluate.report.page import report as report
-from .evaluate.sweeps.ranking import SweepResult as SweepResult
+from .evaluate.sweeps.result import SweepResult as SweepResult
 from .evaluate.sweeps.sweeping import sweep as sweep
 from .evaluate.verdict import Verdict as Verdict
 from .evaluate.verdict import assess as assess

@@ -71,6 +71,7 @@ def test_the_planted_edge_wins_and_holds():
     assert result.ranking.loc[1, ["settings", "market"]].tolist() == ["lag=1", "B"]
     assert result.verdict.sentence.startswith("An edge: the winner of 18 trials made")
     assert result.overfitting < 0.05
+    assert "earlier sweeps and their looks are not counted" in repr(result)
     medians = result.trials.groupby("rank")["sharpe_ratio"].median()
     assert medians.tolist() == result.ranking["median_sharpe"].tolist() == sorted(medians)[::-1]
 
@@ -109,6 +110,7 @@ def test_a_rerun_does_only_what_is_new_and_counts_everything(tmp_path):
 
     wider = sweep({"lag": [1, 3, 4]}, **options)
     assert (len(fits(log)), wider.verdict.trials, wider.looks) == (5, 4, 1)
+    assert "4 ever made in the folder" in repr(wider)
     other_winner = sweep({"lag": [2]}, **options)
     assert other_winner.looks == 2
     assert other_winner.verdict.p_value == nt.assess(other_winner.holdout, trials=2).p_value

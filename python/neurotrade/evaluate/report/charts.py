@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurotrade.evaluate.sweeps.ranking import SweepResult, describe
+from neurotrade.evaluate.sweeps.ranking import describe
+from neurotrade.evaluate.sweeps.result import SweepResult
 from neurotrade.evaluate.walking import WalkForwardResult
 from neurotrade.market import times
 from neurotrade.market.validation import Floats, Seconds

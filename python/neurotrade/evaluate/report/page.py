@@ -8,7 +8,8 @@ from typing import Any
 
 from neurotrade.evaluate.comparison import ROWS, compare
 from neurotrade.evaluate.report import charts, tables
-from neurotrade.evaluate.sweeps.ranking import SweepResult, describe
+from neurotrade.evaluate.sweeps.ranking import describe
+from neurotrade.evaluate.sweeps.result import SweepResult
 from neurotrade.evaluate.verdict import HEADLINES, assess
 from neurotrade.evaluate.walking import WalkForwardResult
 from neurotrade.market import times

@@ -12,7 +12,8 @@ from neurotrade.evaluate.significance import Moments, deflated_sharpe
 from neurotrade.evaluate.sweeps import ranking, workers
 from neurotrade.evaluate.sweeps.folder import Folder
 from neurotrade.evaluate.sweeps.plan import Trial, plan_markets, plan_trials
-from neurotrade.evaluate.sweeps.ranking import Outcomes, SweepResult
+from neurotrade.evaluate.sweeps.ranking import Outcomes
+from neurotrade.evaluate.sweeps.result import SweepResult
 from neurotrade.evaluate.verdict import Verdict, assess
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import Duration
@@ -58,7 +59,7 @@ def sweep(
     try:
         outcomes, reused = _finish_trials(trials, folder, cores, scheduler, progress)
         result = _conclude(trials, outcomes, reused, folder, progress)
-        return result if keep else dataclasses.replace(result, model_file=None)
+        return result if keep else dataclasses.replace(result, folder=None, model_file=None)
     except BaseException as error:
         if folder.count_trials():
             keep = True
@@ -121,6 +122,7 @@ def _conclude(
         selection=(selection.start, int(selection.bars.seconds[-1])),
         schedule={"train": period.train, "every": period.every},
         reused=reused,
+        folder=folder.path,
         model_file=folder.model_file(key) if folder.model_file(key).is_file() else None,
         ranking_rows=ranking_rows,
         trial_rows=trial_rows,
