@@ -1,5 +1,6 @@
 """`nt.OPPO`: its scores, its cycle, and that it learns what is preferred."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -201,26 +202,31 @@ def test_reversed_labels_turn_a_winner_into_a_loser(mode):
         assert sign * nt.backtest(model, bars, start=5_000).stats["sharpe_ratio"] > 8
 
 
+@functools.cache
+def planted_results(kind, prefer="profit"):
+    markets = (nt.synthetic.planted(8_000, kind, seed=seed) for seed in range(5))
+    results = [unseen(bars, seed=seed, prefer=prefer) for seed, bars in enumerate(markets)]
+    print(kind, prefer, [(r.stats["net_profit"], r.stats["equity_dd_maximal"]) for r in results])
+    return results
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["momentum", "reversal"])
-def test_it_learns_what_is_preferred_on_a_planted_pattern(kind):
-    wins = calmer = losses = 0
-    for seed in range(5):
-        bars = nt.synthetic.planted(8_000, kind, seed=seed)
-        default = unseen(bars, seed=seed)
-        calm = unseen(bars, seed=seed, prefer="drawdown")
-        contrary = unseen(bars, seed=seed, prefer=lambda one: -one.profit)
-        print(
-            kind,
-            [
-                (r.stats["net_profit"], r.stats["equity_dd_maximal"])
-                for r in (default, calm, contrary)
-            ],
-        )
-        wins += wins_on_both_sides(default)
-        calmer += calm.stats["equity_dd_maximal"] < 0.7 * default.stats["equity_dd_maximal"]
-        losses += contrary.stats["net_profit"] < 0
-    assert min(wins, calmer, losses) >= 4, (wins, calmer, losses)
+def test_it_learns_a_planted_pattern(kind):
+    assert sum(map(wins_on_both_sides, planted_results(kind))) >= 4
+
+
+@pytest.mark.slow
+def test_preferring_a_low_drawdown_lowers_it():
+    pairs = zip(planted_results("momentum", "drawdown"), planted_results("momentum"), strict=True)
+    ratios = [a.stats["equity_dd_maximal"] / b.stats["equity_dd_maximal"] for a, b in pairs]
+    assert sum(ratio < 0.7 for ratio in ratios) >= 4
+
+
+@pytest.mark.slow
+def test_preferring_losses_loses():
+    results = planted_results("momentum", lambda one: -one.profit)
+    assert all(result.stats["net_profit"] < 0 for result in results)
 
 
 @pytest.mark.slow

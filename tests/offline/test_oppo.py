@@ -148,9 +148,9 @@ def test_losses_and_gradients_match_pytorch(mode, separate_tokens, device):
         best = tensor(learner.networks["best"].values, grad=True)
         one, other = (z - best).norm(dim=1).view(count, 2).T
         preference = (won * (one - other + 1).relu() + given["tied"] * (one - other).abs()).mean()
-        assert_close(
-            found["best/values"], torch.autograd.grad(preference, best, retain_graph=True)[0]
-        )
+        anchored = preference + 0.1 * (won * one).mean()
+        (expected,) = torch.autograd.grad(anchored, best, retain_graph=True)
+        assert_close(found["best/values"], expected)
         norm = (z.norm(dim=1) - 1).square().sum() / count
         assert_close(found["norm_loss"], norm[None])
         contexts, loss = z[:, None].expand(-1, 8, -1), 0.3 * preference + 0.7 * norm

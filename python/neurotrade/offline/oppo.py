@@ -59,6 +59,7 @@ class OPPOSettings(LearnerSettings):
     context_size: how many numbers tell a style. In the article's mode, recorded contexts settle it.
     preference_weight: of the preference loss in the encoder's training.
     norm_weight: of the loss that keeps contexts at a length of 1.
+    anchor_weight: of the loss that draws the best context to the winners' ones.
     context_rate: the learning rate of the best context.
     weighting: draw the trajectories with high returns more often, as the article does.
     held_out: the share of the pairs that is not trained on, to test the ranking with.
@@ -73,6 +74,7 @@ class OPPOSettings(LearnerSettings):
     context_size: int = 8
     preference_weight: float = 0.1
     norm_weight: float = 0.1
+    anchor_weight: float = 0.1
     context_rate: float = 1e-2
     weighting: bool = False
     held_out: float = 0.1
@@ -90,6 +92,7 @@ class OPPOSettings(LearnerSettings):
         self.context_size = checks.whole_number("context_size", self.context_size, 1, 2**16)
         self.preference_weight = checks.number("preference_weight", self.preference_weight, 0)
         self.norm_weight = checks.number("norm_weight", self.norm_weight, 0)
+        self.anchor_weight = checks.number("anchor_weight", self.anchor_weight, 0)
         self.context_rate = checks.positive("context_rate", self.context_rate)
         self.weighting = checks.flag("weighting", self.weighting)
         self.held_out = checks.number("held_out", self.held_out, 0, 0.9)
@@ -130,6 +133,7 @@ class OPPO(OPPOSettings, Learner):
             "updates": 100_000,
             "batch_size": 64,
             "learning_rate": 1e-4,
+            "anchor_weight": 0.0,
             "context_rate": 1e-3,
             "clip": 0.25,
             "warmup_updates": 10_000,
@@ -309,6 +313,7 @@ class OPPO(OPPOSettings, Learner):
             shaping = oppo_losses.preference_loss(z, best.detach(), won, tied)
             graph.track("norm_loss", norm := oppo_losses.norm_loss(z))
             loss = preference + self.preference_weight * shaping + self.norm_weight * norm
+            loss += self.anchor_weight * oppo_losses.anchor_loss(z.detach(), best, won)
             contexts = z.reshape(2, 1, self._size)
         cloning = 2 * nn.mse(actor(nn.concat([x, contexts])).reshape(*y.shape), y, weights)
         graph.track("cloning_loss", cloning)

@@ -25,6 +25,15 @@ def preference_loss(z: nn.Tensor, best: nn.Tensor, won: nn.Tensor, tied: nn.Tens
     return (won * (lead + _MARGIN).relu() + tied * lead.abs()).mean()
 
 
+def anchor_loss(z: nn.Tensor, best: nn.Tensor, won: nn.Tensor) -> nn.Loss:
+    """The winners' distance from `best`.
+
+    Once every margin is met, the preference loss leaves `best` anywhere beyond the winners, where
+    the policy has never been trained. This draws it back to them.
+    """
+    return (won * length(z[0] - best)).mean()
+
+
 def norm_loss(z: nn.Tensor) -> nn.Loss:
     """Keeps the contexts near the unit sphere. Both sides count in full."""
     return 2 * (length(z) - 1).square().mean()
