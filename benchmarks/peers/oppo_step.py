@@ -20,7 +20,7 @@ class Network(Module):
         self.blocks = ModuleList(
             ModuleList(Linear(*shape) for shape in shapes) for _ in range(settings.blocks)
         )
-        sizes = [len(groups) * width, *settings.head, outputs]
+        sizes = [len(groups) * width, *settings.head * causal, outputs]  # the encoder has none
         layers = [(Linear(a, b), LeakyReLU()) for a, b in pairwise(sizes)]
         self.head = Sequential(*sum(layers, ())[:-1])
 
@@ -56,7 +56,8 @@ def runner(settings, observations, actions, groups, span, updates, compiled):
         z = encoder(torch.cat([x, y], 2)).mean(1)
         cloned = actor(torch.cat([x, z[:, None].expand(-1, span, -1)], 2)).sigmoid()
         shaping = 0.1 * preference(z, best.detach()) + 0.2 * (z.norm(dim=1) - 1).square().mean()
-        return 2 * F.mse_loss(cloned, y) + shaping + preference(z.detach(), best)
+        anchor = settings.anchor_weight * (z.detach().chunk(2)[0] - best).norm(dim=1).mean()
+        return 2 * F.mse_loss(cloned, y) + shaping + preference(z.detach(), best) + anchor
 
     loss = torch.compile(loss, dynamic=False) if compiled else loss
 

@@ -2,6 +2,8 @@
 
 import functools
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,9 +207,7 @@ def test_reversed_labels_turn_a_winner_into_a_loser(mode):
 @functools.cache
 def planted_results(kind, prefer="profit"):
     markets = (nt.synthetic.planted(8_000, kind, seed=seed) for seed in range(5))
-    results = [unseen(bars, seed=seed, prefer=prefer) for seed, bars in enumerate(markets)]
-    print(kind, prefer, [(r.stats["net_profit"], r.stats["equity_dd_maximal"]) for r in results])
-    return results
+    return [unseen(bars, seed=seed, prefer=prefer) for seed, bars in enumerate(markets)]
 
 
 @pytest.mark.slow
@@ -233,5 +233,12 @@ def test_preferring_losses_loses():
 @pytest.mark.filterwarnings("ignore:The agent hardly")
 def test_it_finds_nothing_in_a_random_walk():
     results = [unseen(nt.synthetic.random_walk(8_000, seed), seed=seed) for seed in range(5)]
-    print([r.stats["net_profit"] for r in results])
     assert sum(result.stats["net_profit"] > 0 for result in results) <= 2
+
+
+@pytest.mark.slow
+def test_the_example_shows_two_different_traders():
+    example = Path(__file__).parents[2] / "examples/two_preferences.py"
+    bold, calm = (result.stats for result in runpy.run_path(example)["results"].values())
+    assert bold["net_profit"] > 1.3 * calm["net_profit"] > 0
+    assert calm["equity_dd_maximal"] < 0.7 * bold["equity_dd_maximal"]

@@ -243,15 +243,14 @@ class OPPO(OPPOSettings, Learner):
         rows = np.linspace(0, trajectories.steps - 1, min(trajectories.steps, 2**16)).astype(int)
         standard = Scaling.of(self._targets(trajectories, rows), range(actions))
         self.learned |= {"action_mean": standard.mean, "action_scale": standard.scale}
-        layers: list[nn.Layer] = []
+        layers: list[nn.Layer] = [nn.Dense(width, "lrelu") for width in self.head]
         if self.blocks:
             shared: dict[str, Any] = {"position_bias": self.position_bias, "dropout": self.dropout}
             attention = nn.Transformer(
                 self.blocks, self.heads, self.key_size, causal=False, **shared
             )
-            layers += [nn.Embedding(self.width), attention]
-        layers += [*(nn.Dense(size, "lrelu") for size in self.head), nn.Dense(size)]
-        encoder = nn.Sequential(layers, self.device, (self.seed + 2**41) % 2**63)
+            layers = [nn.Embedding(self.width), attention]
+        encoder = nn.Sequential([*layers, nn.Dense(size)], self.device, (self.seed + 2**41) % 2**63)
         self.networks["encoder"] = encoder.build((self._span(trajectories), sum(groups) + actions))
         self.networks["best"] = nn.Vector(np.zeros(size), self.device)
 
