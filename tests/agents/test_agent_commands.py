@@ -31,6 +31,8 @@ def test_collect_train_test_and_collect_again(run, bars):
     assert run.json(*words("test m.st BARS"))["sample"] == "out-of-sample"
     assert "no checkpoint of this" in run.refused(*words(f"{training} --seed 1"))
 
+    assert "it is an input" in run.refused(*words(f"train cwbc {period} --trajectories a --out a"))
+
     assert "35 of 40 to" in run(*words(f"collect {period} --agent m.st --passes 5 --add a --out a"))
     run(*words("collect BARS --passes 2 --out late"))
     assert "past the end" in run.refused(*words(f"train cwbc {period} --trajectories late --out n"))

@@ -28,7 +28,8 @@ def command(
 ) -> None:
     """Leave bars after --end for `neurotrade test`. Ctrl-C saves the best model so far."""
     model = options.strategy_class(strategy)(**settings)
-    check_can_save(model, out, file, settings)
+    # A checkpoint is no input: the finished model may take its place.
+    check_can_save(model, out, file, settings | fitting | {"checkpoint": None})
     bars = nt.read_bars(file, **reading)
     if not len(chosen := bars[start:end]):
         raise nt.InputError(f"There are no bars from --start {start} to --end {end} in {bars!r}.")
