@@ -156,7 +156,6 @@ def test_ctrl_c_stops_a_run_between_two_steps(opencl):
     # Each count is one more than the one before it, and the first follows the last.
     program = device.record([ops.Map(counts[i], counts[i - 1], shift=1) for i in range(40)], 1)
     program.run()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         program.run(10**9)
