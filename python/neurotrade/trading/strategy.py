@@ -15,7 +15,7 @@ from neurotrade.market.times import Duration, Time
 from neurotrade.runtime.errors import InputError, unknown
 from neurotrade.runtime.progress import Progress
 from neurotrade.trading.account import Account
-from neurotrade.trading.broker import Broker, require_bars
+from neurotrade.trading.broker import Broker, as_broker, require_bars
 
 if TYPE_CHECKING:
     from neurotrade.trading.simulation import Simulation
@@ -95,7 +95,7 @@ class Training:
         require_bars(bars)
         if not len(bars):
             raise InputError("There are no bars to train on. Check the dates.")
-        broker = broker or Broker()
+        broker = as_broker(broker)
         if broker.symbol or broker.asset or symbols.recognize(bars.symbol or ""):
             symbol = broker.symbol_for(bars)
             name: str | None = symbol.name
