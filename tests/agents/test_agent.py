@@ -267,6 +267,12 @@ def test_too_few_bars_are_counted_with_the_validation_period(bars):
             nt.CWBC(**SMALL, features=features).fit(given)
 
 
+@pytest.mark.parametrize("terms", [{"stops_level": 50_000}, {"deposit": 1}])
+def test_training_in_which_no_order_can_fill_is_refused(bars, terms):
+    with pytest.raises(nt.InputError, match="No pass could trade"):
+        nt.CWBC(**SMALL).fit(bars, nt.Broker(**terms))
+
+
 def test_the_articles_preset(bars):
     agent = nt.CWBC(preset="article", passes=5, updates=2, round_passes=1, span=12, device="cpu")
     agent.fit(bars[:100])

@@ -84,7 +84,7 @@ class Cycle:
         environment.report = lambda passes, _: progress.update(done, f"{label}, pass {passes:,}")
         seed = int(np.random.default_rng([agent.seed, 6, number]).integers(2**63))
         if self._buffer is None:
-            self._buffer = self._kept(agent.first_passes(environment, seed))
+            self._buffer = self._kept(self._traded(agent.first_passes(environment, seed)))
         elif number and agent.round_passes:
             player = self._trading(learner.policy)
             found = player.play(environment, agent.round_passes, agent.length, seed)
@@ -158,6 +158,17 @@ class Cycle:
                 "validation=0, or collect on earlier bars."
             )
         return earlier
+
+    def _traded(self, found: Trajectories) -> Trajectories:
+        if len(found) and not found.returns.any():
+            sizing = self._rules.sizing
+            raise InputError(
+                f"No pass could trade, so there is nothing to learn. They asked for {sizing}. "
+                f"Stops must pass the stops level of {sizing.stops_level:g} points and the spread, "
+                f"and the deposit of {self._rules.deposit:,.0f} must cover the margin. Change "
+                "stop_atrs, stop_points, lot or the deposit."
+            )
+        return found
 
     def _kept(self, found: Trajectories) -> Trajectories:
         agent = self._agent
