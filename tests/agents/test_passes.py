@@ -85,7 +85,7 @@ def test_an_inconsistent_file_is_refused(passes, tmp_path, name, change):
     stored = passes.to_stored()
     arrays = stored.arrays | {name: change(stored.arrays[name])}
     files.write(tmp_path / "passes", files.Stored(stored.kind, stored.settings, arrays))
-    with pytest.raises(nt.InputError, match="no usable trajectories"):
+    with pytest.raises(nt.InputError, match="no trajectory file"):
         nt.Trajectories.load(tmp_path / "passes")
 
 

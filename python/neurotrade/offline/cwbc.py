@@ -119,7 +119,7 @@ class CWBC(CWBCSettings, Learner):
         guide = self.networks.get("guide")
         forecasting = guide and self._forecasting_step(guide, span, updates)
 
-        def lesson(rng: np.random.Generator, count: int) -> Mapping[str, Floats]:
+        def lesson(rng: "np.random.Generator", count: int) -> Mapping[str, Floats]:
             rows, wanted, taught = teacher.draw(rng, count, clean, shifted, span)
             x = self._inputs(trajectories, rows, components)
             x[..., -components:] = wanted = self._standardized(wanted)
@@ -239,7 +239,7 @@ class Teacher:
         )
 
     def draw(
-        self, rng: np.random.Generator, count: int, clean: int, shifted: int, span: int
+        self, rng: "np.random.Generator", count: int, clean: int, shifted: int, span: int
     ) -> tuple[Rows, NDArray[np.floating], NDArray[np.bool_]]:
         """For `count` batches: the steps, the returns to ask for, and which steps to learn from.
 

@@ -43,7 +43,7 @@ DECISION_TRANSFORMER: dict[str, Any] = {
 }
 
 # Takes a number of updates with this generator, and returns each one's losses by name.
-Lesson = Callable[[np.random.Generator, int], Mapping[str, Floats]]
+Lesson = Callable[["np.random.Generator", int], Mapping[str, Floats]]
 
 
 class LearnerSettings(Settings):
@@ -241,13 +241,11 @@ class Learner(LearnerSettings):
     @classmethod
     def load(cls, path: files.PathLike, device: str = "cpu") -> Self:
         stored = files.read(path)
-        try:
+        with files.understanding(path, f"nt.offline.{cls.__name__} file"):
             if stored.kind != cls.kind:
                 raise InputError(f"its kind is {stored.kind!r}.")
             learner = cls(**{**stored.settings["settings"], "device": device}).restore(stored)
             learner.reset()
-        except (LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is no nt.offline.{cls.__name__} file: {error}") from error
         return learner
 
     def to_stored(self) -> files.Stored:
@@ -397,7 +395,7 @@ class _Acting:
 
 
 def windows(
-    rng: np.random.Generator, starts: Rows, lengths: Rows, span: int
+    rng: "np.random.Generator", starts: Rows, lengths: Rows, span: int
 ) -> tuple[Rows, NDArray[np.bool_]]:
     """A random window in each of these stretches of steps: its rows, and which are no padding.
 

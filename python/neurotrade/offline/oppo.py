@@ -203,7 +203,7 @@ class OPPO(OPPOSettings, Learner):
         return dataclasses.replace(stored, settings={**stored.settings, "settings": settings})
 
     def _compared(
-        self, trajectories: Trajectories, count: int, rng: np.random.Generator
+        self, trajectories: Trajectories, count: int, rng: "np.random.Generator"
     ) -> Comparisons:
         require_episodes(trajectories)
         if len(trajectories) < 2:
@@ -276,7 +276,7 @@ class OPPO(OPPOSettings, Learner):
                 )
             graph.step(model, optimizer)
 
-        def lesson(rng: np.random.Generator, count: int) -> Mapping[str, Floats]:
+        def lesson(rng: "np.random.Generator", count: int) -> Mapping[str, Floats]:
             pairs = self._drawn(rng, (count, self.batch_size))
             rows, weights = self._windows(trajectories, pairs.starts, pairs.lengths, rng)
             feeds = {"x": self._inputs(trajectories, rows), "y": self._targets(trajectories, rows)}
@@ -333,12 +333,12 @@ class OPPO(OPPOSettings, Learner):
         """Of a context."""
         return self.networks["actor"].shapes[0][-1] - sum(self._group_sizes)
 
-    def _drawn(self, rng: np.random.Generator, shape: int | tuple[int, ...]) -> Comparisons:
+    def _drawn(self, rng: "np.random.Generator", shape: int | tuple[int, ...]) -> Comparisons:
         weights = self._taught.weights
         return self._taught[rng.choice(len(weights), shape, p=weights / weights.sum())]
 
     def _windows(
-        self, trajectories: Trajectories, starts: Rows, lengths: Rows, rng: np.random.Generator
+        self, trajectories: Trajectories, starts: Rows, lengths: Rows, rng: "np.random.Generator"
     ) -> tuple[Rows, Floats]:
         """The rows (..., sides, span) of a window in each stretch, and their weights. One draw
         places all sides, so that stretches of the same bars give windows of the same bars."""
@@ -373,7 +373,7 @@ class OPPO(OPPOSettings, Learner):
         return results.reshape(*windows.shape[:2], *run.output_shape)
 
     def _ranked(
-        self, trajectories: Trajectories, pairs: Comparisons, rng: np.random.Generator
+        self, trajectories: Trajectories, pairs: Comparisons, rng: "np.random.Generator"
     ) -> float:
         rows, weights = self._windows(trajectories, pairs.starts, pairs.lengths, rng)
         if self.mode == "article":
@@ -385,7 +385,7 @@ class OPPO(OPPOSettings, Learner):
         return 100 * float(np.mean(winner < loser))
 
     def _context_gain(
-        self, trajectories: Trajectories, pairs: Comparisons, rng: np.random.Generator
+        self, trajectories: Trajectories, pairs: Comparisons, rng: "np.random.Generator"
     ) -> float:
         rows, weights = self._windows(trajectories, pairs.starts, pairs.lengths, rng)
         contexts, y = self._contexts(trajectories, rows, weights), self._targets(trajectories, rows)

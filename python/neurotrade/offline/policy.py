@@ -20,6 +20,7 @@ from neurotrade.offline import parts
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.files import Arrays, Stored
+from neurotrade.runtime.limits import MAX_REMEMBERED_STEPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,11 @@ class Policy:
 
     def stepper(self, batch: int = 1, contexts: bool = False) -> Inference:
         """Takes the next step of `batch` sequences at each call, through key/value rings."""
+        if self.memory > MAX_REMEMBERED_STEPS:
+            raise InputError(
+                f"The policy remembers {self.memory:,} steps, and the limit is "
+                f"{MAX_REMEMBERED_STEPS:,}. Use a shorter window or fewer blocks."
+            )
         shape = (1, len(self.scaling.columns) + len(self.condition))
         return Inference(partial(self, contexts=contexts), shape, batch, "cpu", carry=True)
 

@@ -51,7 +51,7 @@ class Pairs(tuple[Pair, ...]):
     def __repr__(self) -> str:
         return f"<{len(self):,} pairs from {self.source}>"
 
-    def compare(self, trajectories: Trajectories, rng: np.random.Generator) -> Comparisons:
+    def compare(self, trajectories: Trajectories, rng: "np.random.Generator") -> Comparisons:
         """The pairs, and unlabelled ones so that the steps that none names are still cloned."""
         count, known = len(trajectories), trajectories.lengths
         sides = np.array([[_numbers(a), _numbers(b)] for a, b, _ in self], np.int64)

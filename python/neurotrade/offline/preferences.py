@@ -55,7 +55,11 @@ class Score:
         self.function = function
 
     def compare(
-        self, trajectories: Trajectories, horizon: int | None, count: int, rng: np.random.Generator
+        self,
+        trajectories: Trajectories,
+        horizon: int | None,
+        count: int,
+        rng: "np.random.Generator",
     ) -> Comparisons:
         """Up to `count` random pairs, of `horizon` steps at most. Equal scores give no label."""
         starts, lengths = self._stretches(trajectories, horizon, count, rng)
@@ -97,7 +101,11 @@ class Score:
         return np.fromiter(map(checked_score, map(self.function, stretches)), np.float64)
 
     def _stretches(
-        self, trajectories: Trajectories, horizon: int | None, count: int, rng: np.random.Generator
+        self,
+        trajectories: Trajectories,
+        horizon: int | None,
+        count: int,
+        rng: "np.random.Generator",
     ) -> tuple[Rows, Rows]:
         """Both begin at the same step. One that ends early is cut, and so earns less."""
         total = len(trajectories)
@@ -112,7 +120,7 @@ class Score:
 
 
 def overlapping(
-    first: Rows, lengths: Rows, horizon: int | None, count: int, rng: np.random.Generator
+    first: Rows, lengths: Rows, horizon: int | None, count: int, rng: "np.random.Generator"
 ) -> tuple[Rows, Rows, Rows]:
     """Up to `count` pairs of the episodes that begin at the times `first` and run side by side.
 

@@ -188,10 +188,8 @@ class Trajectories:
     @classmethod
     def load(cls, path: files.PathLike) -> "Trajectories":
         stored = files.read(path, "trajectory")
-        try:
+        with files.understanding(path, "trajectory file"):
             return cls.from_stored(stored)
-        except (LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{path} holds no usable trajectories: {error}") from error
 
     def to_stored(self) -> files.Stored:
         arrays = {**self._steps, **self._episodes, "low": self.low, "high": self.high}

@@ -88,7 +88,7 @@ class PassScore(preferences.Score):
         return float(SCORES[self._name](stretch.equity))
 
     def _stretches(
-        self, trajectories: Any, horizon: int | None, count: int, rng: np.random.Generator
+        self, trajectories: Any, horizon: int | None, count: int, rng: "np.random.Generator"
     ) -> tuple[Rows, Rows]:
         first = trajectories.first
         pairs, begin, length = preferences.overlapping(

@@ -10,7 +10,6 @@ from neurotrade.market.bars import Bars
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.files import Arrays
-from neurotrade.runtime.limits import MAX_REMEMBERED_STEPS
 from neurotrade.strategies.agents.rules import COLUMNS, VOLUME
 from neurotrade.strategies.stream import ModelStream, checked_volume
 from neurotrade.trading.account import Account
@@ -26,11 +25,6 @@ _NO_ACCOUNT: tuple[float, float, tuple[Any, ...]] = (1.0, 1.0, ())
 class AgentStream(ModelStream):
     def __init__(self, agent: "Agent") -> None:
         policy, rules = agent.policy, agent.rules
-        if policy.memory > MAX_REMEMBERED_STEPS:
-            raise InputError(
-                f"The agent remembers {policy.memory:,} steps, and the limit is "
-                f"{MAX_REMEMBERED_STEPS:,}. Use a shorter window or fewer blocks."
-            )
         super().__init__(agent, rules.features)
         self._rules, self._network = rules, policy.stepper()
         self._needs_volume = policy.scaling.sees([VOLUME])
