@@ -116,6 +116,8 @@ def test_a_checkpoint_resumes_to_the_same_model_but_not_for_another_function(
         nt.load(tmp_path / "unfinished").fit(bars)
     resumed = nt.OPPO(**settings).fit(bars, checkpoint=path)
     assert resumed.history == whole.history
+    resumed.stream().save(tmp_path / "stream")
+    assert (tmp_path / "stream").exists()
     np.testing.assert_array_equal(resumed.policy.condition, whole.policy.condition)
     with pytest.raises(nt.InputError, match="no checkpoint of this training"):
         nt.OPPO(**settings | {"prefer": lambda one: -one.profit}).fit(bars, checkpoint=path)

@@ -18,7 +18,13 @@ from neurotrade import nn
 from neurotrade.nn.data import finite
 from neurotrade.nn.memory import Floats
 from neurotrade.offline import oppo_losses, weighting
-from neurotrade.offline.learner import Learner, LearnerSettings, Lesson, windows
+from neurotrade.offline.learner import (
+    DECISION_TRANSFORMER,
+    Learner,
+    LearnerSettings,
+    Lesson,
+    windows,
+)
 from neurotrade.offline.policy import Policy, Scaling, frozen
 from neurotrade.offline.preference_pairs import Pairs, pairs_from
 from neurotrade.offline.preferences import TIED, WON, Comparisons, Score, window_weights
@@ -106,10 +112,12 @@ class OPPOSettings(LearnerSettings):
                 raise unknown("preference", prefer, [*self.scores, "FILE.csv"])
         return prefer if callable(prefer) or isinstance(prefer, Score) else pairs_from(prefer)
 
-    @property
-    def _savable_preference(self) -> Any:
-        """Files hold no code."""
-        return self.prefer if isinstance(self.prefer, str | Pairs) else UNSAVED
+    def _without_code(self, stored: files.Stored) -> files.Stored:
+        """A file keeps a name or pairs, but no function."""
+        if isinstance(self.prefer, str | Pairs):
+            return stored
+        settings = self.settings | {"prefer": UNSAVED}
+        return dataclasses.replace(stored, settings={**stored.settings, "settings": settings})
 
 
 class OPPO(OPPOSettings, Learner):
@@ -120,25 +128,8 @@ class OPPO(OPPOSettings, Learner):
 
     kind = "offline_oppo"
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {
-            "horizon": 200,
-            "width": 128,
-            "blocks": 3,
-            "heads": 1,
-            "span": 20,
-            "head": (),
-            "separate_tokens": True,
-            "previous_action": True,
-            "dropout": 0.1,
-            "updates": 100_000,
-            "batch_size": 64,
-            "learning_rate": 1e-4,
-            "anchor_weight": 0.0,
-            "context_rate": 1e-3,
-            "clip": 0.25,
-            "warmup_updates": 10_000,
-            "anneal": False,
-        },
+        "paper": DECISION_TRANSFORMER
+        | {"horizon": 200, "anchor_weight": 0.0, "context_rate": 1e-3},
         "article": ARTICLE_SIZES | {"previous_action": True},
     }
 
@@ -198,9 +189,7 @@ class OPPO(OPPOSettings, Learner):
             self._acting.condition = style
 
     def to_stored(self) -> files.Stored:
-        stored = super().to_stored()
-        settings = self.settings | {"prefer": self._savable_preference}
-        return dataclasses.replace(stored, settings={**stored.settings, "settings": settings})
+        return self._without_code(super().to_stored())
 
     def _compared(
         self, trajectories: Trajectories, count: int, rng: "np.random.Generator"

@@ -162,10 +162,8 @@ class OPPO(Agent, oppo.OPPOSettings):
                 "larger lot."
             )
 
-    def save(self, path: files.PathLike) -> None:
-        savable = copy.copy(self)
-        savable.prefer = self._savable_preference
-        Agent.save(savable, path)
+    def to_stored(self) -> files.Stored:
+        return self._without_code(super().to_stored())
 
     @property
     def _score(self) -> PassScore | None:
