@@ -246,6 +246,10 @@ class Learner(LearnerSettings):
                 raise InputError(f"its kind is {stored.kind!r}.")
             learner = cls(**{**stored.settings["settings"], "device": device}).restore(stored)
             learner.reset()
+            low, high = learner.learned["low"], learner.learned["high"]
+            bounded = low.shape == high.shape == learner.policy.actor.shapes[-1][-1:]
+            if not bounded or learner.policy.condition.ndim != 1:
+                raise InputError("what it has learned does not fit its network.")
         return learner
 
     def to_stored(self) -> files.Stored:
