@@ -1,4 +1,4 @@
-"""The MLP advisor beside its peers: python benchmarks/advisor.py [fitness] [fit] [growth]"""
+"""The MLP advisor beside its peers: python benchmarks/advisor.py [fitness] [fit] [growth] [command]"""
 
 import ctypes
 import statistics
@@ -98,8 +98,14 @@ def growth(_: nt.Bars) -> None:
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def command(_: nt.Bars) -> None:
+    words = sys.executable, "-m", "neurotrade", "walk-forward", "mlp", EURUSD
+    run = partial(subprocess.run, words, check=True, capture_output=True)
+    print(f"The whole walk-forward command: {duration(race({'': run}, rounds=3)[''])}")
+
+
 if __name__ == "__main__":
     eurusd = nt.read_bars(EURUSD)[:10_000]
-    for part in (fitness, fit, growth):
+    for part in (fitness, fit, growth, command):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(eurusd)
