@@ -1,4 +1,7 @@
-"""The MLP advisor beside its peers: python benchmarks/advisor.py [fitness] [fit] [growth] [command]"""
+"""The MLP advisor beside its peers.
+
+python benchmarks/advisor.py [fitness] [fit] [growth] [device] [command]
+"""
 
 import ctypes
 import statistics
@@ -12,6 +15,7 @@ import numpy as np
 
 import neurotrade as nt
 from harness import EURUSD, duration, print_table, race
+from neurotrade.runtime import opencl
 from peers import advisor_fitness as peers
 
 SPREAD = 10
@@ -98,6 +102,23 @@ def growth(_: nt.Bars) -> None:
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def device(_: nt.Bars) -> None:
+    """JAX takes a GPU if it was installed for one, and so does "opencl"."""
+    import jax
+
+    model, bars = nt.MLPAdvisor(), nt.synthetic.random_walk(100_000)
+    population = population_for(model, 4_096)
+    rivals = {
+        "cpu": model.objective(bars, BROKER),
+        f"OpenCL on {opencl.choose('opencl').info.name}": model.replace(device="opencl").objective(
+            bars, BROKER
+        ),
+        f"JAX on {jax.default_backend()}": peers.with_jax(peers.Job.of(model, bars, SPREAD)),
+    }
+    times = race({name: partial(f, population) for name, f in rivals.items()}, rounds=3)
+    print_table(list(times), [map(duration, times.values())])
+
+
 def command(_: nt.Bars) -> None:
     words = sys.executable, "-m", "neurotrade", "walk-forward", "mlp", EURUSD
     run = partial(subprocess.run, words, check=True, capture_output=True)
@@ -106,6 +127,6 @@ def command(_: nt.Bars) -> None:
 
 if __name__ == "__main__":
     eurusd = nt.read_bars(EURUSD)[:10_000]
-    for part in (fitness, fit, growth, command):
+    for part in (fitness, fit, growth, device, command):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(eurusd)
