@@ -76,7 +76,7 @@ def command(
         except KeyboardInterrupt as interrupt:
             if finished := getattr(interrupt, "result", None):
                 print("Stopped early.", file=sys.stderr)
-                _save(finished, out.with_stem(f"{out.stem}-unfinished") if out.exists() else out)
+                _save(finished, options.path_for_unfinished(out))
             raise
     if not len(found):
         raise nt.InputError(f"No pass earned {min_profit}, so there is nothing to save.")

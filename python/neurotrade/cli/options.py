@@ -131,6 +131,11 @@ def clock_options(reading: Given) -> str:
     return " ".join(f"--{name.replace('_', '-')} {reading[name]}" for name in names)
 
 
+def path_for_unfinished(out: Path) -> Path:
+    """Where interrupted work is saved: it must not take the place of a finished file."""
+    return out.with_stem(f"{out.stem}-unfinished") if out.exists() else out
+
+
 def literal(text: str | None) -> Any:
     """The number, pair or other Python value that `text` spells, else the text itself."""
     try:

@@ -43,12 +43,7 @@ def command(
     except KeyboardInterrupt as interrupt:
         if hasattr(interrupt, "model"):
             print("Stopped early.", file=sys.stderr)
-            # A half-trained model must not take the place of a finished one.
-            save(
-                interrupt.model,
-                out.with_stem(f"{out.stem}-unfinished") if out.exists() else out,
-                reading,
-            )
+            save(interrupt.model, options.path_for_unfinished(out), reading)
         raise
     save(model, out, reading)
     more = {"model": str(out)}
