@@ -230,7 +230,7 @@ def command_reference() -> Iterator[str]:
     for kind in KINDS:
         groups = panels(app.command_for(["train", kind]))
         names = ", ".join(f"`{option.opts[0]}`" for option in groups["Strategy"])
-        rows.append(f"| `{kind}`, {link(model_class(kind), 'reference.md')} | {names} |")
+        rows.append(f"| `{kind}`, {link(model_class(kind), 'library.md')} | {names} |")
         fitting[kind] = groups.get("Training", [])
     yield "| | |\n|---|---|\n" + "\n".join(rows)
     yield " ".join(
@@ -241,12 +241,15 @@ def command_reference() -> Iterator[str]:
 
 
 def pages() -> dict[Path, str]:
-    written = {"reference.md": library_reference, "commands.md": command_reference}
+    written = {
+        "reference/library.md": library_reference,
+        "reference/commands.md": command_reference,
+    }
     texts = {}
     for name, blocks in written.items():
         guide = (DOCS / name).read_text("utf-8").partition(MARKER)[0]
         texts[DOCS / name] = guide + "\n\n".join([MARKER, *filter(None, blocks())]) + "\n"
-    guide = DOCS / "contributing.md"
+    guide = DOCS / "internals/contributing.md"
     texts[guide] = QUOTED.sub(
         lambda block: f"{block[1]}{(DOCS.parent / block[2]).read_text('utf-8')}```",
         guide.read_text("utf-8"),

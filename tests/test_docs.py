@@ -22,11 +22,11 @@ from neurotrade.strategies.model import KINDS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def name(page):
-    return page.name
+    return page.relative_to(ROOT).as_posix()
 
 
 @functools.cache
@@ -146,7 +146,7 @@ def test_a_stale_name_is_found(code):
 
 def test_the_articles_inputs_are_options():
     """A lone option belongs to one of the commands that its section names."""
-    for section in (DOCS / "articles.md").read_text("utf-8").split("\n## ")[1:]:
+    for section in (DOCS / "reference/articles.md").read_text("utf-8").split("\n## ")[1:]:
         commands = re.findall(r"`neurotrade ([^`]+)`", section)
         known = set().union(*(options(*command.split()) for command in commands))
         assert set(re.findall(r"`(--[\w-]+)", section)) - known == set()
@@ -155,7 +155,7 @@ def test_the_articles_inputs_are_options():
 def test_the_stated_limits_are_the_real_ones():
     rows = re.findall(
         r"\| ([\d,]+) ?(million|billion|MiB|GiB)? \| `(MAX_\w+)` \|",
-        (DOCS / "limits.md").read_text("utf-8"),
+        (DOCS / "reference/limits.md").read_text("utf-8"),
     )
     units = {"": 1, "million": 10**6, "billion": 10**9, "MiB": 2**20, "GiB": 2**30}
     stated = {key: int(number.replace(",", "")) * units[unit] for number, unit, key in rows}
@@ -164,7 +164,10 @@ def test_the_stated_limits_are_the_real_ones():
 
 def test_the_operations_that_the_departures_name_exist():
     table = (
-        (DOCS / "departures.md").read_text("utf-8").split("### The kernels")[1].split("\n## ")[0]
+        (DOCS / "internals/departures.md")
+        .read_text("utf-8")
+        .split("### The kernels")[1]
+        .split("\n## ")[0]
     )
     ours = " ".join(re.findall(r"^\|.*?\|(.*?)\|", table, re.MULTILINE))
     assert set(re.findall(r"`(\w+)`", ours)) - set(vars(ops)) == set()

@@ -57,7 +57,7 @@ def cpp_uses(source, file):
 def forbidden(file, source):
     order, uses = (PYTHON, python_uses) if file.endswith((".py", ".pyi")) else (CPP, cpp_uses)
     folder = file.split("/")[0]
-    assert folder in order, f"Give {folder} its place here and in docs/contributing.md."
+    assert folder in order, f"Give {folder} its place here and in docs/internals/contributing.md."
     later = set(order[order.index(folder) + 1 :])
     return uses(source, file) & (
         later | PRICES if folder in ("optimize", "nn", "offline") else later

@@ -15,7 +15,7 @@ GAPS = "gaps"  # no benchmark, but a summary of the page's others
 def benchmarks_by_page() -> dict[Path, list[str]]:
     found = {
         page: [name for name in BLOCK.findall(page.read_text("utf-8")) if name != GAPS]
-        for page in sorted((ROOT / "docs").glob("*.md"))
+        for page in sorted((ROOT / "docs").rglob("*.md"))
     }
     return {page: names for page, names in found.items() if names}
 

@@ -1,1 +1,1 @@
-"""Time and memory, beside the peers and over sizes. The tables of docs/speed.md."""
+"""Time and memory, beside the peers and over sizes. The tables of docs/reference/speed.md."""

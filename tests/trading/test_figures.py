@@ -260,6 +260,6 @@ def test_bad_deals_are_named(change, message):
 
 
 def test_the_manual_lists_every_figure():
-    manual = (Path(__file__).parents[2] / "docs/backtesting.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/backtesting.md").read_text()
     stats = nt.buy_and_hold(rough_market(0), nt.Broker("EURUSD")).stats
     assert [name for name in stats if f"`{name}`" not in manual] == []

@@ -1,4 +1,7 @@
-"""The costs of each kind of asset, for a broker that states none. docs/costs.md has the sources."""
+"""The costs of each kind of asset, for a broker that states none.
+
+docs/reference/costs.md has the sources.
+"""
 
 from neurotrade.market.currencies import MAJORS
 from neurotrade.market.symbols import Symbol
