@@ -22,6 +22,7 @@ from harness.data import ROOT
 from harness.machine import Unavailable
 
 RESULTS = ROOT / "build" / "benchmarks"
+SURVEY = ["survey.times.calls", "survey.times.commands"]  # run only when asked for
 
 
 def result_file(name: str) -> Path:
@@ -38,7 +39,8 @@ def measure(name: str) -> None:
         print(f"Skipped: {reason}.")
         return
     result_file(name).write_text(json.dumps(table), "utf-8")
-    print(tables.markdown(table["rows"]), end="\n\n", flush=True)
+    slowest_first = sorted(table["rows"], key=lambda row: -row.get("_seconds", 0))
+    print(tables.markdown(slowest_first), end="\n\n", flush=True)
 
 
 def measure_apart(name: str) -> bool:
@@ -68,6 +70,7 @@ def main() -> int:
 
     wanted = pages.benchmarks_by_page()
     known = [name for names in wanted.values() for name in names]
+    known += SURVEY if options.names else []
     for part in options.names:
         if not any(part in name for name in known):
             parser.error(f"no benchmark has {part!r} in its name; see --list")
@@ -84,7 +87,7 @@ def main() -> int:
         if not measure_apart(name):
             failed.append(name)
     for page, names in wanted.items():
-        if all(result_file(name).exists() for name in names):
+        if set(names) & set(chosen) and all(result_file(name).exists() for name in names):
             pages.write(page, {n: json.loads(result_file(n).read_text("utf-8")) for n in names})
             print(f"Wrote {page.relative_to(ROOT)}")
     if failed:

@@ -31,7 +31,7 @@ def test_the_manual_shows_every_benchmark_once(load):
     shown = [
         name for names in load("harness.pages").benchmarks_by_page().values() for name in names
     ]
-    assert sorted(shown) == sorted(written)
+    assert sorted(shown + load("run").SURVEY) == sorted(written)
 
 
 def test_what_the_benchmarks_import_from_us_exists():
@@ -84,7 +84,7 @@ def test_the_survey_runs_and_has_every_function_and_command(load, shared, tmp_pa
     from neurotrade.cli.app import COMMANDS
 
     monkeypatch.chdir(tmp_path)
-    jobs = load("speed.jobs")
+    jobs = load("survey.jobs")
     scene = jobs.Scene(load("harness.data").bars_of("GOOGL")[-500:], tmp_path)
     for job in jobs.CALLS.values():
         job(scene)()

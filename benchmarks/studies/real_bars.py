@@ -1,5 +1,6 @@
 """Every built-in strategy on real bars: the articles' own test, and longer walks forward."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -9,7 +10,7 @@ import numpy as np
 
 import neurotrade as nt
 from harness.data import DATA, articles_period, bars_of
-from harness.tables import Row, Rows
+from harness.tables import Row, Rows, duration
 from harness.workers import run_all
 from neurotrade.evaluate.significance import LEVEL
 
@@ -32,6 +33,7 @@ STRATEGIES: dict[str, Callable[..., Any]] = {
 SEEDS = dict.fromkeys(STRATEGIES, 10) | {"forecaster": 1}  # which draws no random numbers
 RUNS = sum(SEEDS.values())
 ARTICLES = {"cwbc, no critic": "1.11 in sample", "oppo, no critic": "1.25 in August"}
+AGENTS = ("cwbc", "oppo")
 SYMBOLS = ("EURUSD", "GBPUSD", "XAUUSD")
 LONG_FILES = {
     "EURUSD H1, 2015 to 2022": "EURUSD_H1_mt5_2015-2022.csv.gz",
@@ -55,10 +57,14 @@ def figures(result: nt.Result, seen: nt.Result) -> Run:
     return nt.assess(result).to_dict() | factors
 
 
+def articles_test(model: Any) -> tuple[nt.Result, nt.Result]:
+    """Of a trained model: its test, and its training bars."""
+    run = partial(nt.backtest, model, bars_of(), BROKER)
+    return run("2023-08", "2023-08"), run("2023-01", "2023-07")
+
+
 def august_run(kind: str, seed: int) -> Run:
-    bars, model = bars_of(), STRATEGIES[kind](seed=seed).fit(articles_period(), BROKER)
-    seen = nt.backtest(model, bars, BROKER, "2023-01", "2023-07")
-    return figures(nt.backtest(model, bars, BROKER, "2023-08", "2023-08"), seen)
+    return figures(*articles_test(STRATEGIES[kind](seed=seed).fit(articles_period(), BROKER)))
 
 
 def walked_run(kind: str, symbol: str, seed: int) -> Run:
@@ -99,6 +105,26 @@ def august() -> Rows:
     for kind, seeds in SEEDS.items():
         runs = run_all(august_run, product([kind], range(seeds)))
         yield {"strategy": kind, "article": ARTICLES.get(kind, "")} | summary(runs)
+
+
+def article_size_run(kind: str) -> Row:
+    bars, start = articles_period(), time.process_time()
+    model = STRATEGIES[kind](preset="article", device="cpu").fit(bars, BROKER)
+    row = {"strategy": kind, "article": ARTICLES[f"{kind}, no critic"]}
+    row["training time"] = duration(time.process_time() - start)
+    test, seen = articles_test(model)
+    for title, result in (("in sample", seen), ("in August", test)):
+        row[f"profit factor {title}"] = f"{result.stats['profit_factor']:.2f}"
+        row[f"net profit {title}, USD"] = f"{result.stats['net_profit']:+.2f}"
+    verdict = nt.assess(test)
+    long = f"{verdict.long_share:.0%}" if verdict.trades else ""
+    return row | {"trades in August": verdict.trades, "long": long, "verdict": verdict.outcome}
+
+
+def article_sizes() -> Rows:
+    """`preset="article"` with seed 0, trained on January to July 2023 and tested on August. The
+    training time is the CPU time of one core, and includes collecting the trajectories."""
+    yield from run_all(article_size_run, product(AGENTS))
 
 
 def walked_forward() -> Rows:

@@ -13,7 +13,7 @@ from harness.profile import python_share
 from harness.tables import Rows, duration, megabytes
 from harness.timing import Runner, threads, timed, turn
 from neurotrade._core import runtime
-from speed import jobs
+from survey import jobs
 
 SMALL, USUAL, TENTH, LARGE = 500, 15_000, 100_000, 1_000_000
 NARROWER_SET = runtime.supported_isas()[-2:][0]
@@ -39,7 +39,7 @@ def calls() -> Rows:
     """The bars are ones that nothing was tuned on: 500 daily bars of Alphabet's stock, 15,000
     hourly ones of ETHUSDT, and a quarter of EURUSD M1 repeated up to 1,000,000. A cell has the time
     on all threads, then on one. Models are trained briefly and have odd sizes
-    (`benchmarks/speed/jobs.py`).
+    (`benchmarks/survey/jobs.py`).
 
     Growth is the time for 1,000,000 bars over that for 100,000; above 10 the data has left the
     cache. Memory is the rise during the largest call. The last two columns are for 15,000 bars: the
@@ -64,6 +64,7 @@ def calls() -> Rows:
                 "memory": megabytes(memory),
                 NARROWER_SET: duration(on_narrower_set(runs[USUAL])),
                 "Python": f"{python_share(runs[USUAL]):.0%}",
+                "_seconds": times[LARGE],
             }
 
 
@@ -73,12 +74,12 @@ def commands() -> Rows:
     process."""
     numbers = itertools.count()
 
-    def run(scene: jobs.Scene, words: list[object], **variables: str) -> tuple[str, int]:
+    def run(scene: jobs.Scene, words: list[object], **variables: str) -> tuple[float, int]:
         new, peaks = scene.folder / f"new{next(numbers)}", []
         code = processes.command(*(str(word).format(new=new) for word in words))
         code = f"import os; os.chdir({str(scene.folder)!r}); {code}"
         seconds = turn(lambda: peaks.append(processes.process_peak(code, **variables)))
-        return duration(seconds), peaks[0]
+        return seconds, peaks[0]
 
     with scenes() as by_size:
         planned = {size: jobs.commands(by_size[size]) for size in (SMALL, USUAL, LARGE)}
@@ -88,10 +89,15 @@ def commands() -> Rows:
                 once = partial(run, by_size[size], words[name])
                 single = once(NEUROTRADE_THREADS="1")[0]  # first, so that it warms the caches
                 seconds, memory = once()
-                row[f"{size:,} bars"] = f"{seconds}, {single}"
+                row[f"{size:,} bars"] = f"{duration(seconds)}, {duration(single)}"
             narrow = run(by_size[USUAL], planned[USUAL][name], NEUROTRADE_ISA=NARROWER_SET)[0]
-            yield row | {"memory": megabytes(memory), NARROWER_SET: narrow}
+            yield row | {
+                "memory": megabytes(memory),
+                NARROWER_SET: duration(narrow),
+                "_seconds": seconds,
+            }
         for name, words in jobs.commands_without_bars(by_size[USUAL]).items():
             run(by_size[USUAL], words)
             seconds, memory = run(by_size[USUAL], words)
-            yield {"command": f"`{name}`", "no bars": seconds, "memory": megabytes(memory)}
+            row = {"command": f"`{name}`", "no bars": duration(seconds)}
+            yield row | {"memory": megabytes(memory), "_seconds": seconds}

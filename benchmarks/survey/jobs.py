@@ -1,4 +1,4 @@
-"""Every public call and command as a job on given bars, for `speed.survey` to time.
+"""Every public call and command as a job on given bars, for `survey.times` to time.
 
 Networks have odd sizes, which fill no vector. Whatever a job needs is made before it is timed.
 """
