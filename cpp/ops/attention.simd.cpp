@@ -297,10 +297,12 @@ void attention_gradient(Matrix dqkv, Matrix dbias, Matrix dy, Matrix y, Matrix k
   }
 }
 
-// A ring holds the keys as (heads * d, slots), then the values as (slots, heads * d).
+// A ring holds the keys as (key_width, slots), then the values as (slots, key_width). That width is
+// heads * d, or d if the heads share their keys and values.
 void attention_step(Matrix y, Matrix ring, Matrix qkv, Matrix bias, Matrix position, size_t heads,
                     size_t group, size_t window) {
   const size_t width = y.cols, d = width / heads, slots = window * group;
+  const size_t key_width = (qkv.cols - width) / 2, head_step = key_width == width ? d : 0;
   const size_t stride = whole_vectors(slots);
   const float scale = 1 / std::sqrt(static_cast<float>(d));
   float* const memory = workspace((heads * group + 1) * stride);
@@ -309,16 +311,17 @@ void attention_step(Matrix y, Matrix ring, Matrix qkv, Matrix bias, Matrix posit
     const size_t steps = std::min<size_t>(size_t{position.integer(sample)} + 1, window);
     const size_t newest = position.integer(sample) % window, used = steps * group;
     const size_t row = sample * group;
-    float *keys = ring[sample], *values = keys + width * slots;
+    float *keys = ring[sample], *values = keys + key_width * slots;
     for (size_t j = 0; j < group; ++j) {
       const float* key = qkv[row + j] + width;
-      for (size_t c = 0; c < width; ++c) keys[c * slots + newest * group + j] = key[c];
-      copy(values + (newest * group + j) * width, key + width, width);
+      for (size_t c = 0; c < key_width; ++c) keys[c * slots + newest * group + j] = key[c];
+      copy(values + (newest * group + j) * key_width, key + key_width, key_width);
     }
     const Matrix weights{memory, heads * group, used, stride};  // [head][query][slot]
     for (size_t h = 0; h < heads; ++h) {
       const Matrix logits{weights[h * group], group, whole_vectors(used), stride};
-      multiply({logits, {qkv[row] + h * d, qkv.stride, 1}, {keys + h * d * slots, slots}, d});
+      const Right head_keys{keys + h * head_step * slots, slots};
+      multiply({logits, {qkv[row] + h * d, qkv.stride, 1}, head_keys, d});
       for (size_t step = 0; step < steps; ++step) {
         const size_t distance = step <= newest ? newest - step : newest + window - step;
         std::fill_n(offsets + step * group, group, bias ? bias[h][distance] : 0);
@@ -335,7 +338,7 @@ void attention_step(Matrix y, Matrix ring, Matrix qkv, Matrix bias, Matrix posit
     for (size_t h = 0; h < heads; ++h) {
       multiply({{y[row] + h * d, group, d, y.stride},
                 {weights[h * group], stride, 1},
-                {values + h * d, width},
+                {values + h * head_step, key_width},
                 used});
     }
   }

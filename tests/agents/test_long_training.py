@@ -100,7 +100,9 @@ def test_an_interrupted_learner_finishes_its_course(tmp_path):
 def test_it_says_how_long_it_will_take(kind, steps, bars, monkeypatch, capsys):
     assert kind(**SHRUNK).seconds_to_fit(bars) > 0
     monkeypatch.setattr(kind(**SHRUNK).learner().__class__, "seconds_per_update", slow_updates)
-    monkeypatch.setattr(rehearsal.TimeEstimate, "seconds_to_play", lambda _, n, length: n * length)
+    monkeypatch.setattr(
+        rehearsal.TimeEstimate, "seconds_to_play", lambda _, n, length, _noise: n * length
+    )
     assert kind(**SHRUNK).seconds_to_fit(bars) == 60 * 10 + steps
     kind(**SHRUNK).fit(bars, progress=True)
     assert f"will take about {round(10 + steps / 60)} min" in capsys.readouterr().err

@@ -113,6 +113,16 @@ def test_acting_equals_the_pass_over_the_whole_history(noise, settings):
     np.testing.assert_allclose(actions, noise.low + shares * (noise.high - noise.low), atol=1e-5)
 
 
+@pytest.mark.parametrize("key_size", [16, 24])
+def test_shared_keys_give_the_same_actions_from_a_smaller_ring(noise, key_size):
+    wide = {"key_size": key_size, "blocks": 2, "separate_tokens": True, "target": "forecast"}
+    policy = CWBC(**TINY | wide, learning_rate=0.05).fit(noise).policy
+    usual, shared = policy.stepper(3), policy.for_exploring().stepper(3)
+    for x in np.random.default_rng(0).normal(size=(11, 3, *usual.shape)):
+        np.testing.assert_allclose(shared(x), usual(x), atol=1e-5)
+    assert 2 * shared.state()["0"].size <= usual.state()["0"].size
+
+
 def test_the_forecast_is_the_expected_return():
     rng = np.random.default_rng(0)
     cues = rng.choice([-1.0, 1.0], (100, 14, 1))

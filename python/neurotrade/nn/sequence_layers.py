@@ -13,7 +13,7 @@ from neurotrade.nn.layers import (
     positive_count,
 )
 from neurotrade.nn.memory import Shape
-from neurotrade.nn.model import Initial
+from neurotrade.nn.model import Initial, Parameter
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
 
@@ -131,7 +131,7 @@ class Transformer(Layer):
             qkv = self.dense(x, f"{block}.qkv.")
             bias = self._parameters.get(f"{block}.position_bias")
             if x.tape.carry:
-                mixed = functional.attention_step(qkv, bias, self.heads, band)
+                mixed = self._step(qkv, bias, band)
             else:
                 mixed = functional.attention(qkv, bias, mask, self.heads, band)
             attended = functional.dropout(self.dense(mixed, f"{block}.output."), rate)
@@ -140,6 +140,9 @@ class Transformer(Layer):
             narrow = self.dense(wide, f"{block}.contract.", self.activation)
             x = functional.layer_norm(functional.dropout(narrow, rate), x, 0.5)
         return x
+
+    def _step(self, qkv: Tensor, bias: Parameter | None, band: functional.Band) -> Tensor:
+        return functional.attention_step(qkv, bias, self.heads, band, self.heads)
 
     def _token_mask(self, x: Tensor, mask: Tensor) -> Tensor:
         tokens = x.size // x.shape[-1]

@@ -1,7 +1,7 @@
 """`Policy`: a trained sequence model, frozen and on the CPU, that acts one step at a time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -50,6 +50,13 @@ class Policy:
             )
         shape = (1, len(self.scaler.columns) + len(self.condition))
         return Inference(partial(self, contexts=contexts), shape, batch, "cpu", carry=True)
+
+    def for_exploring(self) -> Self:
+        """A policy that steps faster but rounds differently, so no back-test or stream uses it."""
+        from neurotrade.offline.shared_keys import with_shared_keys
+
+        guide = self.guide and with_shared_keys(self.guide)
+        return replace(self, actor=with_shared_keys(self.actor), guide=guide)
 
     @property
     def memory(self) -> int:

@@ -147,10 +147,13 @@ def attention(
     return qkv.derive(shape, y, backward)
 
 
-def attention_step(qkv: Tensor, bias: Parameter | None, heads: int, band: Band) -> Tensor:
-    """qkv: one step's (group, 3 * heads * d), whose keys and values join those of earlier runs."""
-    tape, shape = qkv.tape, (*qkv.shape[:-1], qkv.shape[-1] // 3)
-    size = 2 * band.window * band.group * shape[-1]
+def attention_step(
+    qkv: Tensor, bias: Parameter | None, heads: int, band: Band, key_heads: int
+) -> Tensor:
+    """qkv: one step's (group, (heads + 2 * key_heads) * d). Its keys and values join the ring."""
+    d = qkv.shape[-1] // (heads + 2 * key_heads)
+    tape, shape = qkv.tape, (*qkv.shape[:-1], heads * d)
+    size = 2 * band.window * band.group * key_heads * d
     tape.rings.append(tape.device.allocate(tape.batch * size))
     ring, position = whole(tape.rings[-1], size, True), whole(tape.position, 1, True)
     operands = (tape.scratch(shape), ring, qkv.matrix, bias.matrix if bias else None, position)

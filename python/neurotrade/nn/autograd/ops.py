@@ -317,6 +317,8 @@ class AttentionStep(Op):
 
     It stores the step's keys and values in slot position % window, and reads only the slots that
     steps 0 .. position wrote, so position 0 starts afresh whatever the ring holds.
+
+    On the CPU, `qkv` and the ring may have one key and one value that all heads share.
     """
 
     outputs = 2

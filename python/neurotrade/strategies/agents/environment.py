@@ -157,6 +157,7 @@ class Environment:
         `conditions` has a row for each pass, to use in place of the policy's own. With `contexts`,
         each step's context is recorded.
         """
+        policy = policy.for_exploring() if noise else policy
         passes, size = len(stretches[0]), len(policy.condition)
         given = policy.condition if conditions is None else conditions
         rows = np.array(np.broadcast_to(given, (passes, size)), np.float32, order="C")

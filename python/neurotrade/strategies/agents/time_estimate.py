@@ -20,15 +20,16 @@ class TimeEstimate:
         self.seconds_per_update = learner.seconds_per_update(agent.prepared(passes, None))
         agent.adopt(learner.policy, rules)
 
-    def seconds_to_play(self, passes: int, length: int) -> float:
+    def seconds_to_play(self, passes: int, length: int, noise: float) -> float:
         """For its networks to trade `passes` accounts over `length` bars each."""
         if not passes * length:
             return 0.0
         # The first window of steps is quick, as there is little to attend to yet.
-        together, bars = min(passes, LANES * get_threads()), 3 * self._agent.window
+        agent = self._agent
+        together, bars = min(passes, LANES * get_threads()), 3 * agent.window
         while True:
             start = time.perf_counter()
-            played = self._agent.play(self._environment, together, min(bars, length), 0, 0.0)
+            played = agent.play(self._environment, together, min(bars, length), 0, noise)
             if (seconds := time.perf_counter() - start) > _LEAST_SECONDS or bars >= length:
                 return seconds / played.steps * passes * length
             bars *= 8

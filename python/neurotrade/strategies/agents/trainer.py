@@ -110,10 +110,10 @@ class AgentTrainer:
         length = min(agent.length or room, room)
         with self._environment.aside() as environment:
             estimate = TimeEstimate(agent, environment)
-            later = estimate.seconds_to_play(agent.round_passes, length)
-            validation = estimate.seconds_to_play(1, len(self._bars) - self._split)
+            later = estimate.seconds_to_play(agent.round_passes, length, agent.noise)
+            validation = estimate.seconds_to_play(1, len(self._bars) - self._split, 0.0)
             return (
-                estimate.seconds_to_play(first, length)
+                estimate.seconds_to_play(first, length, agent.noise)
                 + later * (rounds - max(self._collected, 1))
                 + estimate.seconds_per_update * (agent.updates - self._learner.updates_done)
                 + validation * (rounds - len(self._history))
