@@ -150,7 +150,9 @@ def test_a_read_only_working_folder_is_left_alone(run, file, tmp_path, monkeypat
 
 
 def test_a_decimal_comma_is_not_taken_for_a_pair(run, file):
-    assert "Write 3.5, or 3.0,5.0" in run.refused("inspect", file, "--commission", "3,5")
+    assert "write 3.5. For entry and exit, write 3.0,5.0" in run.refused(
+        "inspect", file, "--commission", "3,5"
+    )
     assert "without a comma" in run.refused("inspect", file, "--deposit", "10,000")
     assert "without a comma" in run.refused("walk-forward", "mlp", file, "--train", "2,000")
     assert "--grid window=2,5" in run.refused("sweep", "mlp", file, "--window", "2,5")
@@ -283,4 +285,4 @@ def test_a_test_keeps_the_symbol_and_the_costs_of_the_training(run, eurusd, tmp_
 def test_a_strategy_file_that_python_cannot_import(run, file, tmp_path, monkeypatch, name):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / name).write_text("class Rule: ...")
-    assert "Rename it" in run.refused("walk-forward", f"{tmp_path / name}:Rule", file)
+    assert "Rename the file" in run.refused("walk-forward", f"{tmp_path / name}:Rule", file)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 import neurotrade as nt
@@ -61,10 +64,64 @@ def test_models_are_trained_tested_compared_and_exported_by_symbol(run, files):
     ranked = {row["name"]: row for row in found["ranking"]}
     assert ranked["m"]["net_profit"] == both["stats"]["net_profit"]
     assert list(ranked["mlp"]["by_symbol"]) == ["EURUSD", "GBPUSD"]
-    assert "--symbol: EURUSD, GBPUSD" in run.refused("export", "m")
-    run("export", "m", "--symbol", "GBPUSD", "--out", "gbp.mqh")
+    assert "--symbol: EURUSD, GBPUSD" in run.refused("export", "m", "--symbol", "USDJPY")
+    run("export", "m", "--symbol", "gbpusd.m", "--out", "gbp.mqh")
+    run("export", "m", "--out", "all.mq5")
+    experts = {name: Path(f"all-{name}.mq5").read_text() for name in NAMES[:2]}
+    assert all(f'TradedSymbol = "{name}"' in text for name, text in experts.items())
+    assert len({re.findall(r"Magic = (\d+)", text)[0] for text in experts.values()}) == 2
     assert "are for EURUSD, GBPUSD" in run.refused("test", "m", files[2])
     assert "given twice" in run.refused("test", "m", files[0], files[0])
+
+
+def test_files_in_utc_join_files_in_server_time(run, files):
+    euro, pound = (nt.read_bars(file)[:"2022-02"] for file in files[:2])
+    in_utc = euro.to_timezone("UTC", "Europe/Athens").to_frame().tz_localize("UTC")
+    in_utc.to_csv("EURUSD vendor.csv")
+    pound.to_frame().to_csv("cable.csv")
+    paths = "EURUSD vendor.csv", "cable.csv"
+    words = "walk-forward", "mlp", *paths, *QUICK, "--train", 500, "--every", "1y"
+    assert 'as in --symbol "EURUSD@cable"' in run.refused(*words)
+    assert "no such file" in run.refused(*words, "--symbol", "GBPUSD@pound")
+    named = "--symbol", "GBPUSD@Cable"
+    assert "--timezone Europe/Athens" in run.refused(*words, *named)
+    assert "--timezone" in run.json("inspect", *paths, *named)["needs"]
+
+    result = nt.walk_forward(ADVISOR, {"EURUSD": euro, "GBPUSD": pound}, train=500, every="1y")
+    for clock in (
+        ["--shift", "2h@vendor"],
+        ["--timezone", "Europe/Athens", "--source-timezone", "Europe/Athens"],
+        ["--timezone", "America/New_York", "--shift", "7h"],
+        ["--timezone", "Europe/Athens"],
+    ):
+        found = run.json(*words, *named, *clock, "--out", "m")
+        assert found["stats"]["net_profit"] == result.stats["net_profit"]
+    assert [one.training.clock for one in nt.load("m").values()] == [" ".join(clock), ""]
+    seen = run.json("inspect", *paths, *named, *clock)
+    assert (seen["shared_period"][0], seen["needs"]) == ("2022-01-03 00:00", None)
+    assert run.json("inspect", paths[1], "--symbol", "A@Z")["symbol"] == "A@Z"
+
+
+def test_the_deals_of_a_test_can_be_read_again(run, files):
+    words = "walk-forward", "mlp", files[0], *QUICK, "--train", 500, "--end", "2022-03"
+    stats = run.json(*words, "--every", "1mo", "--deals", "deals.csv")["stats"]
+    audited = run.json("audit", "deals.csv")
+    assert (audited["symbols"], audited["stats"]["net_profit"]) == (["EURUSD"], stats["net_profit"])
+    run(*words, "--every", "1y", "--deals", "deals.csv")
+    Path("bars.csv").write_text("time,open,high,low,close")
+    assert "has no deals" in run.refused(*words, "--deals", "bars.csv")
+
+
+def test_the_strategy_comes_before_the_files(run, files):
+    for words in ([files[0]], [files[0], "mlp"]):
+        assert "Name a strategy first" in run.refused("walk-forward", *words)
+
+
+def test_the_help_of_every_names_the_real_intervals(run):
+    text = " ".join(run("walk-forward", "--help").split())
+    assert f"{nt.Forecaster.retrain_every} for the forecaster" in text
+    assert f"{nt.MLPAdvisor.retrain_every} for the MLP advisor" in text
+    assert f"{nt.Strategy.retrain_every} for other" in text
 
 
 def test_a_sweep_has_separate_markets_unless_asked(run, files):

@@ -16,21 +16,30 @@ from neurotrade.runtime.errors import InputError, NeurotradeWarning, explain
 
 # Each is `command` in the module of that name. Only the one that runs is imported.
 COMMANDS = {
-    "demo": "Walk the forecaster forward on a planted edge and on real bars.",
-    "inspect": "Show how a bar file is read and the costs that apply, or what a saved model is.",
+    "demo": "Test the forecaster on made-up bars with an edge, and on real bars.",
+    "inspect": "Show how files of bars are read, or what a saved model holds.",
     "compare": "Rank strategies or saved models on the same unseen bars.",
-    "walk-forward": "Retrain on a schedule and trade only unseen bars.",
+    "walk-forward": "Test a strategy on unseen bars, and give the verdict.",
     "train": "Train a model and save it.",
-    "test": "Trade a saved model on the bars after its training period.",
-    "sweep": "Rank strategies, settings, seeds and symbols; score the winner on held-out bars.",
-    "audit": "Check the report of any Expert Advisor or account, and give the verdict.",
-    "collect": "Record trading passes for CWBC and OPPO to learn from.",
-    "transfer": "List a donor's layers, or start a new classifier from its first ones.",
+    "test": "Test a saved model on the bars after its training period.",
+    "sweep": "Try many settings, seeds and symbols, and test the best one.",
+    "audit": "Check the MetaTrader report of any Expert Advisor or account.",
+    "collect": "Record trajectories for CWBC and OPPO to learn from.",
+    "transfer": "Start a new classifier from the first layers of a trained model.",
     "trade": "Trade a model in MetaTrader 5: on paper, or on a demo or real account.",
-    "review": "Set a trader's deals beside the back-test of the same bars.",
-    "export": "Write a saved model as ONNX or as an MQL5 include file.",
-    "devices": "List the instruction set, the threads and the OpenCL devices.",
+    "review": "Compare the trader's deals with a back-test of the same bars.",
+    "export": "Write a saved model as an Expert Advisor or as an ONNX file.",
+    "devices": "List the CPU and the GPUs that can train a model.",
 }
+
+# Click does not wrap a paragraph that starts with \b.
+_FIRST_STEPS = """\b
+From a file of bars to an Expert Advisor:
+  neurotrade inspect EURUSD_H1.csv
+  neurotrade compare EURUSD_H1.csv --report report.html --out best.safetensors
+  neurotrade export best.safetensors --out best.mq5
+
+To see the options of a command, type --help after it."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -83,9 +92,9 @@ def _run(arguments: Sequence[str] | None) -> int:
 
 @contextmanager
 def _stopping_as_by_ctrl_c() -> Iterator[list[int]]:
-    """So that `kill`, a job's time limit or a closed terminal keeps the finished work too.
+    """Treat `kill`, a job's time limit and a closed terminal as Ctrl-C, to keep finished work.
 
-    Gives the list of the signals that came.
+    It yields the list of the signals that arrived.
     """
     received: list[int] = []
 
@@ -107,7 +116,7 @@ def _stopping_as_by_ctrl_c() -> Iterator[list[int]]:
 
 
 def _from_own_strategy(error: Exception, words: Sequence[str]) -> bool:
-    """Then the user needs the traceback."""
+    """An error in the user's own strategy must show its traceback."""
     from neurotrade.cli.strategies import named_in
 
     own = {os.path.realpath(name.rpartition(":")[0]) for name in named_in(words) if ":" in name}
@@ -150,7 +159,7 @@ _program = _Program(
         )
     ],
     help="From a MetaTrader export to an honest verdict on a neural trading model.",
-    epilog="A good start: neurotrade compare EURUSD_H1.csv --report report.html",
+    epilog=_FIRST_STEPS,
     commands=[click.Command(name, short_help=summary) for name, summary in COMMANDS.items()],
     context_settings={
         "help_option_names": ["-h", "--help"],

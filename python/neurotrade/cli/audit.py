@@ -15,24 +15,23 @@ from neurotrade.runtime import files
 
 
 @click.command()
-@click.argument(
+@options.argument(
     "file",
-    metavar="REPORT",
-    help="A tester's or an account's report from MT5 or MT4, as HTML or xlsx; or a CSV of deals.",
-    type=options.PATH,
+    "REPORT",
+    "A MetaTrader 4 or 5 report of the Strategy Tester or of an account, as HTML or xlsx. A CSV "
+    "file of deals also works.",
 )
-@click.argument(
+@options.argument(
     "prices",
-    metavar="[BARS]...",
+    "[BARS]...",
+    "Files with the bars or ticks of the traded symbols, in the time of the broker's server.",
     nargs=-1,
-    help="Files with the bars or ticks of its symbols, on the server's clock.",
-    type=options.PATH,
 )
 @click.option(
     "--unseen-from",
     metavar="DATE",
-    help="The date from which a tester's run is out-of-sample, because its settings were chosen on "
-    "earlier prices. Default: none.",
+    help="The date from which a run of the Strategy Tester is out-of-sample. Give it only if the "
+    "settings were chosen on prices before that date. Default: none.",
 )
 @options.like(nt.audit, "trials")
 @options.like(nt.risk, "within")
@@ -49,8 +48,9 @@ def command(
     report: Path | None,
     as_json: bool,
 ) -> None:
-    """With bars or ticks, the deals are replayed: for the equity between them, the timing test, and
-    the result at the costs below. --deposit and --currency replace those of the report.
+    """With bars or ticks, the audit replays the deals. It can then show the equity between the
+    deals, the timing test, and the result at the costs that you give. --deposit and --currency
+    replace the values in the MetaTrader report.
     """
     if report:
         files.check_writable(report, file, *prices)
@@ -98,7 +98,7 @@ def _print(found: nt.Audit, risk: nt.Risk) -> None:
     if found.notes:
         printing.print_lines("", *found.notes)
     if found.flatteries:
-        printing.print_lines("", "What flatters it:")
+        printing.print_lines("", "What makes the result look better than it is:")
         printing.print_facts(found.named)
     printing.print_lines("")
     printing.print_facts(risk.facts)

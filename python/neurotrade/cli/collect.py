@@ -25,14 +25,14 @@ GROUPS = {"environment": (CollectionSettings, "Environment")}
     "--agent",
     default="policies",
     metavar="NAME",
-    help="Who trades: policies (a random rule for each pass), actions (random ones), explore, or "
-    "the file of a CWBC or OPPO model. Default: policies.",
+    help="What trades: policies (a random rule for each pass), actions (random actions), "
+    "explore, or the file of a CWBC or OPPO model. Default: policies.",
 )
 @options.like(nt.collect, "passes", "length", "noise", "min_profit", "capacity", "seed")
 @options.file(
     "--add",
-    "Start from these trajectories, or from a .bd file. It may be repeated, and may be --out. "
-    "With --passes 0 they are only merged.",
+    "Start from the trajectories in this file, which may be a .bd file or the file of --out. "
+    "Repeat the option for more files. With --passes 0, the files are only merged. Default: none.",
     multiple=True,
 )
 @options.period("to trade")
@@ -51,16 +51,16 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Collect on the training period only. Ctrl-C saves the passes that are finished.
+    """Collect only on the training period. Ctrl-C saves the passes that are finished.
 
-    A model trades on the account and at the costs of its training unless you give others.
+    A saved agent uses the account and the costs of its training, unless you give others.
     """
     is_model = agent.lower() not in COLLECTORS and (Path(agent).suffix or Path(agent).exists())
     files.check_writable(out, file, *([agent] if is_model else []))
     player = nt.load(agent) if is_model else agent
     if not isinstance(player, str | Agent):
         raise nt.InputError(f"{agent} holds a {type(player).__name__}. Give a CWBC or an OPPO.")
-    bars = markets.read_one(file, reading, strategies.timeframe_of(player))[0][start:end]
+    bars = markets.read([file], reading, strategies.timeframe_of(player)).bars[start:end]
     broker = broker_as_trained(player, bars, **options.broker_settings(costs))
     broker = broker.for_bars(bars)
     buffer = None
@@ -70,8 +70,8 @@ def command(
     if passes == 0 and buffer is not None:
         if environment or given["length"] is not None or given["noise"] is not None:
             raise nt.InputError(
-                "--passes 0 only merges, and passes keep their settings. Leave out --length, "
-                "--noise and the environment's options."
+                "--passes 0 only merges files, and their trajectories keep their settings. Leave "
+                "out --length, --noise and the options of the environment."
             )
         if start or end:  # refuses passes from outside the period
             buffer = buffer.over(MarketData(bars, buffer.rules))

@@ -20,20 +20,17 @@ STRATEGIES = ["forecaster", "mlp", "classifier", "cwbc", "oppo"]
 @click.argument(
     "entries",
     metavar="[ENTRY]...",
-    help="A strategy to walk forward, such as mlp or FILE.py:CLASS, or a model's file to trade as "
-    f"it is. Default: {','.join(STRATEGIES)}.",
+    help="A strategy such as mlp or FILE.py:CLASS, or the file of a model. A strategy gets a "
+    f"walk-forward test. A saved model is not trained again. Default: {','.join(STRATEGIES)}.",
     nargs=-1,
 )
-@click.argument(
-    "file",
-    metavar="BARS...",
-    help="A CSV, Excel or other file of bars or ticks. Several are one portfolio.",
-    type=options.PATH,
-)
+@options.argument("file", "BARS...", options.PORTFOLIO)
 @options.like(nt.compare, "train", "trials")
 @options.every
-@options.period("to trade", "the first that no model has seen, with a training period before it")
-@options.out("Save the best one's newest model. Default: it is not saved.")
+@options.period(
+    "to trade", "the first bar that no model has seen and that has a training period before it"
+)
+@options.out("Save the newest model of the best entry to this file. Default: none.")
 @options.report
 @options.as_json
 def command(
@@ -48,10 +45,11 @@ def command(
     trials: int | None,
     **schedule: Any,
 ) -> None:
-    """All trade the same dates at the same costs, and each verdict allows for the others having
-    been tried. A strategy's option, such as --features, goes to each strategy that has it.
+    """All entries trade the same dates at the same costs. Each verdict counts the other entries as
+    tries. A setting such as --features goes to every strategy that has it.
 
-    After Ctrl-C it ranks the finished ones, and the same command goes on where it stopped.
+    After Ctrl-C, the command ranks the finished entries. The same command then continues where it
+    stopped.
     """
     if strategies.is_name(str(file)):
         raise nt.InputError(f"Give the file of bars last, after {file}.")
@@ -64,7 +62,7 @@ def command(
             saving.check_can_save(model, out, paths, settings | {"entries": words})
     if report:
         files.check_writable(report, *filter(None, [out, *paths]))
-    read = markets.read(paths, reading, strategies.timeframe_of(*models.values()))
+    read = markets.read(paths, reading, strategies.timeframe_of(*models.values())).on_one_clock()
     models = {name: strategies.for_markets(model, read) for name, model in models.items()}
     broker = shared_broker(models, read.bars, **options.broker_settings(costs))
     with saving.checkpoint("compare", words, paths, settings, costs, reading, schedule) as kept:
@@ -81,12 +79,12 @@ def command(
             )
         except KeyboardInterrupt as interrupt:
             if finished := getattr(interrupt, "result", None):
-                printing.say("Stopped early. These are the ones that were finished.")
+                printing.say("Stopped early. These are the entries that were finished.")
                 _print(finished, as_json, interrupted=True)
             raise
         saving.deliver(
             lambda: _print(found, as_json, interrupted=False),
-            lambda: saving.save_model(found.results[found.winner].model, out, reading),
+            lambda: saving.save_model(found.results[found.winner].model, out, read.clocks),
             lambda: saving.write_report(found, report, read.source),
         )
 
@@ -100,7 +98,7 @@ def _is_market(word: str) -> bool:
 
 
 def _entries(words: list[str], settings: Given, reading: Given) -> dict[str, Any]:
-    """By the names that were typed. A word with no dot or slash is taken for a strategy."""
+    """The entries under their typed names. A word with no dot or slash means a strategy."""
     saved = {
         word
         for word in words

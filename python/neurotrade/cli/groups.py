@@ -6,6 +6,7 @@ of those that were typed. An option's help is the docstring line that starts wit
 
 import contextlib
 import inspect
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,13 @@ from neurotrade.strategies.model import KINDS
 _Sources = dict[str, Any]  # the functions or classes whose parameters are a group's options
 
 
+_COSTS, _READING = "Account and costs", "Reading the file"
+NOTES = {
+    _READING: "An option applies to all files. To give a value for one file, add @ and a part of "
+    "the file's name, as in --shift 2h@gold."
+}
+
+
 class GroupOption(click.Option):
     """The option for `setting`, whose value goes into the dict of the command's parameter `key`."""
 
@@ -31,28 +39,41 @@ class GroupOption(click.Option):
     ) -> None:
         flag, option = isinstance(setting.default, bool), name.replace("_", "-")
         declared = f"--{option}/--no-{option}" if flag else f"--{option}"
-        several = setting.name == "features"  # or a second one would replace the first
+        # Without this, a repeated option would replace the first value.
+        several = setting.name == "features" or (key == "reading" and not flag)
         metavar = None if flag else "VALUE"
         super().__init__(
             [declared, name], default=None, metavar=metavar, multiple=several, help=help
         )
         self.setting, self.key, self.group = setting, key, group
 
-    def value_of(self, typed: str | bool | tuple[str, ...]) -> Any:
+    def values_of(self, typed: str | bool | tuple[str, ...]) -> Given:
+        """A reading option for some files only, as in "2h@gold", gets the key "shift@gold"."""
+        name = self.setting.name
+        if not isinstance(typed, tuple):
+            return {name: self._value_of(typed)}
+        if self.key != "reading":
+            return {name: from_text(",".join(typed))}
+        values = {}
+        for text in typed:
+            value, _, part = text.rpartition("@")
+            key, value = (f"{name}@{part}", value) if value and part else (name, text)
+            values[key] = self._value_of(value)
+        return values
+
+    def _value_of(self, typed: str | bool) -> Any:
         setting = self.setting
-        if isinstance(typed, tuple):
-            return from_text(",".join(typed))
         if self.key == "reading" and not str(typed).strip():  # as from a variable that is not set
             raise nt.InputError(f"{self.opts[0]} is empty. Give it a value, or leave it out.")
         if isinstance(typed, bool) or setting.annotation in (str, str | None):
             return typed
         if setting.name == "commission" and (parts := re.fullmatch(r"(\d+),(\d*[1-9]\d*)", typed)):
             raise nt.InputError(
-                f"--commission {typed} could be one number or two. Write {parts[1]}.{parts[2]}, or "
-                f"{parts[1]}.0,{parts[2]}.0 for entry and exit."
+                f"--commission {typed} could be one number or two. For one number, write "
+                f"{parts[1]}.{parts[2]}. For entry and exit, write {parts[1]}.0,{parts[2]}.0."
             )
         is_number = setting.annotation in (int, float, int | None, float | None)
-        grid = f" A sweep tries several with --grid {setting.name}={typed}."
+        grid = f" To try several values in a sweep, write --grid {setting.name}={typed}."
         advice = grid if self.key == "settings" else ""
         value = single(self.opts[0], typed, advice) if is_number else literal(typed)
         return _names(value) if isinstance(value, str) and setting.default == () else value
@@ -75,8 +96,8 @@ class GroupedCommand(click.Command):
             named = getattr(module, "STRATEGIES", [])
         classes = {name: strategies.class_named(name) for name in named}
         groups: dict[str, tuple[_Sources, str]] = {
-            "costs": ({"": nt.Broker}, "Account and costs"),
-            "reading": ({"": nt.read_bars} if "reading" in wanted else {}, "Reading the file"),
+            "costs": ({"": nt.Broker}, _COSTS),
+            "reading": ({"": nt.read_bars} if "reading" in wanted else {}, _READING),
             **{
                 key: ({"": one}, title)
                 for key, (one, title) in getattr(module, "GROUPS", {}).items()
@@ -101,14 +122,19 @@ class GroupedCommand(click.Command):
                     self.params.append(option)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words = list(args)  # Click empties the list
         try:
             return super().parse_args(ctx, args)
+        except click.MissingParameter as error:
+            if self._lacks_strategy and any(map(os.path.isfile, words)) and self.name != "compare":
+                raise click.UsageError(strategies.NAME_IT_FIRST, ctx) from error
+            raise
         except click.NoSuchOption as error:
             if not self._lacks_strategy:
                 raise
             raise click.UsageError(
-                f"{error.option_name} is no option of the command itself, and no strategy is "
-                f"named: {', '.join(KINDS)} or FILE.py:CLASS.",
+                f"The command has no option {error.option_name}, and no strategy is named. If the "
+                f"option is a strategy's setting, name one of {', '.join(KINDS)} or FILE.py:CLASS.",
                 ctx,
             ) from error
 
@@ -118,7 +144,7 @@ class GroupedCommand(click.Command):
             if isinstance(option, GroupOption):
                 typed = ctx.params.pop(str(option.name))
                 if typed not in (None, ()):
-                    given[option.key][option.setting.name] = option.value_of(typed)
+                    given[option.key] |= option.values_of(typed)
         ctx.params |= given
         if not ctx.params.get("as_json"):
             return super().invoke(ctx)
@@ -131,9 +157,12 @@ class GroupedCommand(click.Command):
         for one in self.get_params(ctx):
             if isinstance(one, click.Option) and (record := one.get_help_record(ctx)):
                 sections.setdefault(getattr(one, "group", "Options"), []).append(record)
-        for title, records in sections.items():
+        for title in sorted(sections, key=(_COSTS, _READING).__contains__):  # the long lists last
             with formatter.section(title):
-                formatter.write_dl(records, col_max=24)
+                if title in NOTES:
+                    formatter.write_text(NOTES[title])
+                    formatter.write_paragraph()
+                formatter.write_dl(sections[title], col_max=24)
 
 
 def _names(typed: str) -> tuple[str, ...]:
@@ -141,7 +170,7 @@ def _names(typed: str) -> tuple[str, ...]:
 
 
 def _settings(key: str, sources: _Sources) -> Iterator[tuple[inspect.Parameter, str]]:
-    """Each option of a group, with its help. That of several strategies says whose it is."""
+    """Each option of a group, with its help. With several strategies, the help names them."""
     found: dict[str, tuple[inspect.Parameter, dict[str, list[str]]]] = {}
     for owner, source in sources.items():
         for name, setting in inspect.signature(source).parameters.items():
@@ -157,4 +186,5 @@ def _is_option(key: str, setting: inspect.Parameter) -> bool:
     if key in ("reading", "fitting"):
         return setting.kind is setting.KEYWORD_ONLY and setting.name != "progress"
     variadic = setting.kind in (setting.VAR_POSITIONAL, setting.VAR_KEYWORD)
-    return not variadic and (key, setting.name) != ("costs", "symbol")  # the bars carry it
+    # The symbol comes with the bars.
+    return not variadic and (key, setting.name) != ("costs", "symbol")

@@ -1,6 +1,7 @@
 """neurotrade inspect"""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,25 +14,60 @@ from neurotrade.cli.options import Given
 from neurotrade.evaluate import text
 from neurotrade.market import times
 from neurotrade.market.inspection import inspect_file, inspect_ticks
+from neurotrade.trading.markets import brokers_for
 
 
 @click.command()
-@click.argument(
-    "file",
-    metavar="FILE",
-    help="A file of bars or ticks, or a model's .safetensors file.",
-    type=options.PATH,
+@options.argument(
+    "paths",
+    "FILE...",
+    "A file of bars or ticks, or the .safetensors file of a model. Several files of bars are "
+    "checked as one portfolio.",
+    nargs=-1,
+    required=True,
 )
 @options.as_json
-def command(file: Path, costs: Given, reading: Given, as_json: bool) -> None:
-    if file.suffix.lower() == ".safetensors":
+def command(paths: tuple[Path, ...], costs: Given, reading: Given, as_json: bool) -> None:
+    """For bars, it shows the symbol, the period, the columns, the gaps and the costs."""
+    if any(path.suffix.lower() == ".safetensors" for path in paths):
+        if len(paths) > 1:
+            raise nt.InputError("A model is shown alone. Give only its file.")
         if costs or reading:
             raise nt.InputError("A model is shown as it was trained. Leave out the options.")
-        _show_model(file, as_json)
-    elif markets.is_of_ticks(file, reading):
-        _show_ticks(file, costs, reading, as_json)
+        _show_model(paths[0], as_json)
+    elif len(paths) > 1:
+        _show_portfolio(paths, options.broker_from(costs), reading, as_json)
     else:
-        _show_bars(file, costs, reading, as_json)
+        (own,) = markets.options_by_file(paths, reading).values()
+        content, facts = _described(paths[0], options.broker_from(costs), own)
+        printing.print_json(content) if as_json else printing.print_facts(facts)
+
+
+def _show_portfolio(
+    paths: Sequence[Path], broker: nt.Broker, reading: Given, as_json: bool
+) -> None:
+    read, brokers, needs = markets.read(paths, reading), {}, None
+    try:
+        brokers = brokers_for(read.on_one_clock().by_name, broker)
+    except nt.InputError as error:
+        needs = str(error)
+    files = {
+        path: _described(path, brokers.get(name, broker), own)
+        for path, (name, own) in zip(paths, read.reading.items(), strict=True)
+    }
+    first = max(bars.seconds[0] for bars in read.by_name.values())
+    last = min(bars.seconds[-1] for bars in read.by_name.values())
+    shared = [times.format_time(first), times.format_time(last)] if first <= last else None
+    if as_json:
+        contents = {str(path): content for path, (content, _) in files.items()}
+        printing.print_json({"files": contents, "shared_period": shared, "needs": needs})
+        return
+    for path, (_, facts) in files.items():
+        printing.print_facts({"File": path.name} | facts)
+        printing.print_lines("")
+    period = " to ".join(shared) if shared else "none"
+    whole = {"Portfolio": ", ".join(read.by_name), "Shared period": period}
+    printing.print_facts(whole | ({"To trade": needs} if needs else {}))
 
 
 def _show_model(file: Path, as_json: bool) -> None:
@@ -45,7 +81,7 @@ def _show_model(file: Path, as_json: bool) -> None:
             printing.print_lines(model.summary())
         return
     if not isinstance(model, Model):
-        raise nt.InputError(f"{file} holds no strategy, but {type(model).__name__}.")
+        raise nt.InputError(f"{file} holds no strategy, but a {type(model).__name__}.")
     facts = _facts(model)
     if as_json:
         printing.print_json(facts)
@@ -60,39 +96,27 @@ def _facts(model: Any) -> dict[str, Any]:
     return facts | {"settings": model.settings}
 
 
-def _show_ticks(file: Path, costs: Given, reading: Given, as_json: bool) -> None:
-    broker = options.broker_from(costs)
-    bars, ticks = markets.read_one(file, reading)
-    assert ticks
-    terms = _terms(bars, broker, ticks)
-    found = inspect_ticks(ticks, bars, terms["digits"])
-    if as_json:
-        printing.print_json(vars(found) | terms)
-        return
-    crossed = f"; the ask is under the bid in {found.crossed:,}" * bool(found.crossed)
-    spreads = f"the spread is {found.least_spread:g} to {found.widest_spread:g} points"
-    _print_facts(found, terms, Ticks=f"{found.ticks:,}; {spreads}{crossed}", Gaps=_gaps(found))
-
-
-def _show_bars(file: Path, costs: Given, reading: Given, as_json: bool) -> None:
-    broker = options.broker_from(costs)
-    bars, found = inspect_file(file, **reading)
-    terms = _terms(bars, broker)
-    terms["needs"] = found.refusal or terms["needs"]
-    if as_json:
-        printing.print_json(vars(found) | terms)
-        return
-    columns = ", ".join(f"{name} -> {role}" for name, role in found.columns)
-    _print_facts(
-        found, terms, Columns=columns, Gaps=_gaps(found), Remarks="\n".join(_remarks(found))
-    )
-
-
-def _print_facts(found: SimpleNamespace, terms: dict[str, Any], **more: str) -> None:
+def _described(file: Path, broker: nt.Broker, reading: Given) -> tuple[Given, dict[str, str]]:
+    """The content for the JSON, and the same facts in words."""
+    if markets.is_of_ticks(file, reading):
+        read = markets.read([file], reading)
+        terms = _terms(read.bars, broker, read.finer)
+        found = inspect_ticks(read.finer, read.bars, terms["digits"])
+        crossed = f"; the ask is under the bid in {found.crossed:,}" * bool(found.crossed)
+        spreads = f"the spread is {found.least_spread:g} to {found.widest_spread:g} points"
+        more = {"Ticks": f"{found.ticks:,}; {spreads}{crossed}", "Gaps": _gaps(found)}
+    else:
+        bars, found = inspect_file(file, **reading)
+        terms = _terms(bars, broker)
+        terms["needs"] = found.refusal or terms["needs"]
+        columns = ", ".join(f"{name} -> {role}" for name, role in found.columns)
+        more = {"Columns": columns, "Gaps": _gaps(found), "Remarks": "\n".join(_remarks(found))}
+    moved = options.clock_options(reading)
+    clock = "UTC" if found.utc else f"after {moved}" if moved else "as written"
     facts = {
         "Symbol": found.symbol or "not named",
         "Timeframe": found.timeframe,
-        "Period": f"{found.first} to {found.last}, {'UTC' if found.utc else 'as written'}",
+        "Period": f"{found.first} to {found.last}, {clock}",
         "Bars": f"{found.bars:,}",
         **more,
         "Digits": str(terms["digits"]),
@@ -101,7 +125,7 @@ def _print_facts(found: SimpleNamespace, terms: dict[str, Any], **more: str) -> 
         "Rollover": terms["rollover"],
         "To trade": terms["needs"],
     }
-    printing.print_facts({name: fact for name, fact in facts.items() if fact})
+    return vars(found) | terms, {name: fact for name, fact in facts.items() if fact}
 
 
 def _terms(bars: nt.Bars, broker: nt.Broker, ticks: nt.Ticks | None = None) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from neurotrade.strategies.model import KINDS
 
 Given = dict[str, Any]  # the options of a group that were typed
 
+CLOCK_OPTIONS = "source_timezone", "timezone", "shift"
+
 _WORDS = {"true": True, "false": False}
 _TABLES = "csv|tsv|txt|xlsx?|ods|parquet|feather|arrow|gz|zip|bz2|xz"
 TABLE_FILES = re.compile(rf"\.({_TABLES})", re.IGNORECASE)
@@ -23,7 +25,7 @@ _OTHER_FILES = re.compile(rf"\.({_TABLES}|bd|py|html?|onnx|mq[h5])", re.IGNORECA
 
 
 class _Path(click.Path):
-    """The library says what else is wrong with one."""
+    """The library checks everything else about a path."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if str(value).startswith("--"):
@@ -34,28 +36,43 @@ class _Path(click.Path):
 PATH = _Path()
 
 
+def argument(name: str, metavar: str, text: str, **settings: Any) -> Callable[[Any], Any]:
+    """A path that is typed without an option."""
+    return click.argument(name, type=PATH, metavar=metavar, help=text, **settings)
+
+
 def file(name: str, text: str, metavar: str = "FILE", **settings: Any) -> Callable[[Any], Any]:
     return click.option(name, type=PATH, metavar=metavar, help=text, **settings)
 
 
 def page(name: str, text: str) -> Callable[[Any], Any]:
-    """An HTML file. With its name left out, it must not overwrite the file that is typed next."""
+    """An HTML file. If the user forgets its name, it must not overwrite the file typed next."""
 
     return file(name, text, callback=lambda _, __, path: path and checks.page(name, path))
 
 
 def out(text: str, metavar: str = "MODEL", **settings: Any) -> Callable[[Any], Any]:
-    """A file for `nt.load`. It must neither overwrite bars nor pass for a table or an export."""
+    """A file for `nt.load`. Its name must not be that of a table of bars or of an export."""
 
     def checked(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
         if path and _OTHER_FILES.fullmatch(path.suffix):
             raise nt.InputError(
-                f"--out writes no {path.suffix} file. Give a name like {path.stem}.safetensors; "
-                "figures come from --json or --report, and ONNX and MQL5 from `neurotrade export`."
+                f"--out writes no {path.suffix} file. Give a name like {path.stem}.safetensors. "
+                "For figures, use --json or --report. For ONNX and MQL5, use `neurotrade export`."
             )
         return path
 
     return file("--out", text, metavar, callback=checked, **settings)
+
+
+def _csv_file(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() != ".csv":
+        raise nt.InputError(f"The name after --deals must end in .csv, such as {path.stem}.csv.")
+    if path and path.is_file():  # with the name forgotten, this is a file of bars
+        with path.open("rb") as present:
+            if not present.read(20).startswith(b"time,deal,"):
+                raise nt.InputError(f"{path} exists and has no deals. Give --deals another name.")
+    return path
 
 
 def like(function: Callable[..., Any], *names: str) -> Callable[[Any], Any]:
@@ -88,48 +105,47 @@ def help_of(source: Any, setting: inspect.Parameter) -> str:
         default = "on" if default else "off"
     elif isinstance(default, tuple):
         default = ",".join(map(str, default)) or None
-    if default is None:  # which the line may have explained
-        default = setting.empty if re.search("default|unless", text, re.I) else "None"
+    if default is None:  # the line may have explained what that means
+        default = setting.empty if re.search("default|unless", text, re.I) else "none"
     if default is not setting.empty:
         text = f"{text} Default: {default}.".lstrip()
     return text[:1].upper() + text[1:]
 
 
-def period(what: str, start: str = "the file's first") -> Callable[[Any], Any]:
+def period(what: str, start: str = "the file's first bar") -> Callable[[Any], Any]:
     """--start and --end."""
-    first = f"The first bar {what}, as a month, day or time such as 2023-01. Default: {start}."
-    last = f"The last bar {what}. A month or a day counts whole. Default: the file's last."
+    first = (
+        f"The first bar {what}. Give a month, a day or a time, such as 2023-01. Default: {start}."
+    )
+    last = f"The last bar {what}. The whole month or day is included. Default: the file's last bar."
     earlier = click.option("--start", metavar="DATE", help=first)
     later = click.option("--end", metavar="DATE", help=last)
     return lambda command: earlier(later(command))
 
 
-bars_file = click.argument(
-    "file", metavar="BARS", help="A CSV, Excel or other file of bars or ticks.", type=PATH
-)
-bars_files = click.argument(
-    "paths",
-    metavar="BARS...",
-    help="A CSV, Excel or other file of bars or ticks. Several are one portfolio.",
-    nargs=-1,
-    required=True,
-    type=PATH,
-)
-model_file = click.argument(
-    "saved", metavar="MODEL", help="A model's file, as --out wrote it.", type=PATH
-)
+BARS = "A CSV, Excel or other file of bars or ticks."
+PORTFOLIO = f"{BARS} Several files are one portfolio."
+
+bars_file = argument("file", "BARS", BARS)
+bars_files = argument("paths", "BARS...", PORTFOLIO, nargs=-1, required=True)
+model_file = argument("saved", "MODEL", "The file of a model, as --out wrote it.")
 strategy = click.argument(
     "strategy",
     metavar="STRATEGY",
-    help=f"{', '.join(KINDS)}, or your own as FILE.py:CLASS. With --help after it, its settings "
-    "are listed too.",
+    help=f"One of {', '.join(KINDS)}, or your own strategy as FILE.py:CLASS. To see the settings "
+    "of a strategy, type --help after its name.",
 )
 every = number(
     "--every",
-    "The bars, or a duration such as 2w, between trainings. Default: 12h for the advisor, and 3mo "
-    "for the others.",
+    "How often to train again: a number of bars, or a duration such as 2w. Default: 1w for the "
+    "forecaster, 12h for the MLP advisor, and 3mo for other strategies.",
 )
 report = page("--report", "Write the report to this HTML file. Default: none.")
+deals = file(
+    "--deals",
+    "Write the deals to this CSV file, which `neurotrade review --tested` can read. Default: none.",
+    callback=_csv_file,
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 
 
@@ -146,7 +162,7 @@ def broker_from(costs: Given) -> nt.Broker:
 
 def clock_options(reading: Given) -> str:
     """The options that move the bars' times, as they were typed."""
-    names = (name for name in ("source_timezone", "timezone", "shift") if name in reading)
+    names = (name for name in CLOCK_OPTIONS if name in reading)
     return " ".join(f"--{name.replace('_', '-')} {reading[name]}" for name in names)
 
 

@@ -19,7 +19,7 @@ from neurotrade.market import times
 
 
 def say(line: str) -> None:
-    """On standard error. That nobody can read it is no reason to stop saving."""
+    """Print to standard error. If that is closed, the command must still save its files."""
     with suppress(OSError):
         print(line, file=sys.stderr)
 
@@ -30,7 +30,7 @@ def print_json(content: Any) -> None:
 
 
 def print_lines(*lines: str) -> None:
-    """In place of what the output's encoding lacks, such as a column's name, it prints "?"."""
+    """A character that the output's encoding lacks is printed as "?"."""
     encoding = sys.stdout.encoding or "utf-8"
     click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))
 
@@ -101,7 +101,7 @@ def print_verdict(verdict: nt.Verdict) -> None:
     print_sentence(verdict)
 
 
-def print_sentence(verdict: nt.Verdict) -> None:
+def print_sentence(verdict: object) -> None:
     print_lines("", click.style(str(verdict), bold=True))
 
 

@@ -11,16 +11,17 @@ from neurotrade.runtime import files
 
 
 @click.command()
-@click.argument("folder", metavar="FOLDER", help="The folder of a trader.", type=options.PATH)
+@options.argument("folder", "FOLDER", "The folder that `neurotrade trade` writes to.")
 @options.file(
     "--tested",
-    "What to expect: a saved model, to test on the bars between its training and its first trade; "
-    "or the deals of the test that you decided by, as a report or a CSV file. Default: none.",
+    "The test to compare the live result with. Give its deals, as --deals wrote them or as a "
+    "MetaTrader report. Or give a saved model, which is then tested on the bars between its "
+    "training and its first trade. Default: none.",
 )
 @options.report
 @options.as_json
 def command(folder: Path, tested: Path | None, report: Path | None, as_json: bool) -> None:
-    """It needs no terminal, and the trader may be running."""
+    """The review needs no terminal, and the trader may keep running."""
     if report:
         files.check_writable(report, *filter(None, [tested]))
     found = nt.review(folder, tested and _opened(tested))
@@ -49,5 +50,5 @@ def _print(found: nt.Review) -> None:
     printing.print_lines(found.title, "")
     printing.print_facts(found.facts)
     if found.verdict:
-        printing.print_lines("", f"The live record alone: {found.verdict}")
-    printing.print_lines("", click.style(found.sentence, bold=True))
+        printing.print_lines("", f"The verdict on the live trades alone: {found.verdict}")
+    printing.print_sentence(found.sentence)

@@ -6,14 +6,15 @@ A command prints first, then writes them, and deletes its checkpoint last.
 import dataclasses
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import neurotrade as nt
-from neurotrade.cli.options import Given, clock_options
+from neurotrade.cli.options import Given
 from neurotrade.cli.printing import say
+from neurotrade.market.names import same_market
 from neurotrade.runtime import files
 from neurotrade.runtime.checkpoint import Checkpoint
 from neurotrade.runtime.errors import explain
@@ -22,9 +23,10 @@ _LONGEST_NAME = 255  # in bytes, on the usual file systems
 
 
 def deliver(show: Callable[[], object], *writes: Callable[[], object]) -> None:
-    """Print the results and write the files. A step that fails does not keep the next from running.
+    """Print the results and write the files. If one step fails, the other steps still run.
 
-    So a full disk does not cost the verdict, nor a reader that has gone, such as `head`, the files.
+    So the user gets the verdict on a full disk, and gets the files after `head` has closed the
+    pipe.
     """
     errors: list[BaseException] = []
     for step in (show, *writes):
@@ -55,12 +57,17 @@ def check_can_save(model: Any, out: Path, sources: Sequence[Path], settings: Giv
     files.check_writable(out, *sources, *_files_among(settings))
 
 
-def save_model(model: Any, out: Path | None, reading: Given | None = None) -> None:
+def save_model(model: Any, out: Path | None, clocks: Mapping[str, str] | None = None) -> None:
+    """clocks: for each symbol, the options that moved its times. The model remembers them."""
     if not out:
         return
-    for one in model.values() if isinstance(model, dict) else [model]:
+    clocks = clocks or {"": ""}
+    for name, one in model.items() if isinstance(model, dict) else [(None, model)]:
         training = getattr(one, "training", None)
-        if (clock := clock_options(reading or {})) and training and not training.clock:
+        symbol = name or getattr(training, "symbol", None)
+        alike = (clocks[own] for own in clocks if own == symbol or same_market(own, symbol))
+        clock = next(alike, next(iter(clocks.values())))
+        if clock and training and not training.clock:
             one.training = dataclasses.replace(training, clock=clock)
     model.save(out)
     say(f"Saved the model as {out}.")
@@ -72,6 +79,16 @@ def write_report(result: Any, path: Path | None, source: str | None) -> None:
         say(f"Wrote the report to {path}.")
 
 
+def write_deals(result: Any, path: Path | None) -> None:
+    if path:
+        with files.replacing(path) as partial:
+            deals = result.deals
+            if "symbol" not in deals:
+                deals = deals.assign(symbol=result.broker.symbol.name)
+            deals.to_csv(partial, index=False)
+        say(f"Wrote the deals to {path}.")
+
+
 def path_for_unfinished(out: Path) -> Path:
     """Where interrupted work is saved: it must not take the place of a finished file."""
     return _beside(out) if out.exists() else out
@@ -79,9 +96,10 @@ def path_for_unfinished(out: Path) -> Path:
 
 @contextmanager
 def checkpoint(*inputs: Any, outputs: Iterable[Path | None] = ()) -> Iterator[Checkpoint | None]:
-    """A file in the working folder that is named after `inputs`, so that the same command finds it
-    again; None if that is read-only. It is deleted, with any log beside it, once the work is done
-    and delivered. So are the unfinished `outputs` of the run that this one goes on with.
+    """A checkpoint in the working folder, or None if that folder is read-only.
+
+    Its name is a hash of `inputs`, so the same command finds it again. When the work is done, the
+    checkpoint and its log are deleted. So are the unfinished `outputs` of the earlier run.
     """
     if not os.access(".", os.W_OK):
         yield None
@@ -115,7 +133,7 @@ def _beside(out: Path) -> Path:
 
 
 def _files_among(values: Any) -> Iterator[Path]:
-    """Such as the bars, a donor or trajectories."""
+    """The files that the values name, such as bars, a donor or trajectories."""
     for value in values.values() if isinstance(values, dict) else values:
         if isinstance(value, dict | list | tuple):
             yield from _files_among(value)

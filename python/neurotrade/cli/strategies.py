@@ -10,19 +10,25 @@ from typing import Any
 
 import neurotrade as nt
 from neurotrade.cli.markets import Markets
-from neurotrade.cli.options import Given, clock_options
+from neurotrade.cli.options import CLOCK_OPTIONS, Given
 from neurotrade.market.names import same_market
 from neurotrade.runtime.errors import InputError, unknown, warn
 from neurotrade.strategies.model import KINDS, model_class
 
+NAME_IT_FIRST = (
+    f"Name a strategy first, and then the files. The strategies are {', '.join(KINDS)}, and your "
+    "own as FILE.py:CLASS."
+)
+
 
 def ensemble(members: int | None = None, least_evidence: float | None = 2.0) -> None:
-    """Its signature and these lines are the options that stand beside any strategy.
+    """Its signature and these lines declare the options that every strategy takes.
 
-    members: Train this many copies of the strategy, each with another seed and without another
-        part of the bars, and trade their vote. By default there is one model.
-    least_evidence: With --members, stay flat unless the members' gains on the bars that they left
-        out have this t statistic. With None it always trades.
+    members: Train this many copies of the strategy, and trade their vote. Each member gets another
+        seed and leaves out another part of the bars. By default there is one model.
+    least_evidence: With --members, the ensemble trades only if its members made a profit on the
+        bars that they left out. This is the t statistic that the profit must reach. With None, the
+        ensemble always trades.
     """
 
 
@@ -46,6 +52,8 @@ def class_named(name: str) -> Any:
     if name.lower() in KINDS:
         return model_class(name.lower())
     file, _, attribute = name.rpartition(":")
+    if Path(name).is_file() and not name.endswith(".py"):
+        raise InputError(f"{name} is a file, and not a strategy. {NAME_IT_FIRST}")
     if not file.endswith(".py"):
         raise unknown("strategy", name, [*KINDS, "FILE.py:CLASS"])
     if not (path := Path(file).resolve()).is_file():
@@ -54,7 +62,8 @@ def class_named(name: str) -> Any:
     module = None if "." in path.stem else importlib.import_module(path.stem)
     if Path(getattr(module, "__file__", None) or "").resolve() != path:
         raise InputError(
-            f"Python cannot import {file}: its name has a dot, or is another module's. Rename it."
+            f"Python cannot import {file}, because its name has a dot or is the name of another "
+            "module. Rename the file."
         )
     found = getattr(module, attribute, None)
     if not isinstance(found, type):
@@ -63,7 +72,7 @@ def class_named(name: str) -> Any:
 
 
 def make(names: Sequence[str], settings: Given, grid: Given | None = None) -> list[Any]:
-    """Each gets those of the typed settings that it has. A sweep's grid may fill in the rest."""
+    """Each strategy gets the typed settings that it has. A sweep's grid may give the rest."""
     made, unused = [], set(settings)
     for cls in map(class_named, names):
         own = {}
@@ -86,7 +95,10 @@ def make(names: Sequence[str], settings: Given, grid: Given | None = None) -> li
         made.append(model)
         unused -= own.keys() | voting
     for name in unused:
-        raise InputError(f"--{name.replace('_', '-')} is for a strategy that is not trained here.")
+        raise InputError(
+            f"--{name.replace('_', '-')} is for a strategy that is not trained here. Leave the "
+            "option out."
+        )
     return made
 
 
@@ -94,18 +106,18 @@ def load(path: Path, reading: Given) -> Any:
     """A saved model that is to trade on bars that are read with these options."""
     if is_name(str(path)) and not path.exists():
         raise InputError(
-            f"{path} is a strategy, and no model's file. Test it with `neurotrade walk-forward "
-            f"{path} BARS`, or save a model with `neurotrade train` first."
+            f"{path} is a strategy, and not the file of a model. Test it with `neurotrade "
+            f"walk-forward {path} BARS`, or save a model with `neurotrade train` first."
         )
-    loaded = nt.load(path)
+    loaded, moved = nt.load(path), any(key.startswith(CLOCK_OPTIONS) for key in reading)
     for model in models_in(loaded):
         if not (isinstance(model, nt.Strategy) and getattr(model, "trades", True)):
             raise InputError(f"{path} holds a model ({type(model).__name__}) that does not trade.")
-        if model.training and model.training.clock and not clock_options(reading):
+        if model.training and model.training.clock and not moved:
             raise InputError(
-                f"{path} was trained on bars read with {model.training.clock}, and its hours go by "
-                "that clock. Give the same again, or --shift 0h if this file is on that clock "
-                "already."
+                f"{path} was trained on bars read with {model.training.clock}, so the model "
+                "expects the times of that clock. Give the same option again. If this file is on "
+                "that clock already, give --shift 0h."
             )
     return loaded
 
@@ -116,13 +128,13 @@ def models_in(loaded: Any) -> list[Any]:
 
 
 def timeframe_of(*loaded: Any) -> int | None:
-    """That of the first trained model."""
+    """The timeframe of the first trained model."""
     trainings = (getattr(one, "training", None) for some in loaded for one in models_in(some))
     return next((training.timeframe for training in trainings if training), None)
 
 
 def for_markets(loaded: Any, read: Markets) -> Any:
-    """Of a portfolio's models, those that the files are for. Other files only convert crosses."""
+    """The models of a portfolio that have a file. Other files only give conversion rates."""
     if not isinstance(loaded, dict):
         return loaded
     chosen = nt.Models()
@@ -137,5 +149,7 @@ def for_markets(loaded: Any, read: Markets) -> Any:
         )
     used = set(map(id, chosen.values()))
     if read.several and (left := [own for own, model in loaded.items() if id(model) not in used]):
-        warn(f"No file is of {', '.join(left)}, so the result lacks that part of the portfolio.")
+        warn(
+            f"No file is of {', '.join(left)}, so the result leaves out that part of the portfolio."
+        )
     return chosen if read.several else next(iter(chosen.values()))

@@ -24,16 +24,11 @@ _SEEDS = 5
 @click.argument(
     "names",
     metavar="STRATEGIES",
-    help="With commas between them, such as mlp,cwbc. Your own is FILE.py:CLASS. With --help after "
-    "them, their settings are listed too.",
+    help="One or more strategies with commas between them, such as mlp,cwbc. Your own strategy "
+    "is FILE.py:CLASS. To see their settings, type --help after their names.",
 )
-@click.argument(
-    "paths",
-    metavar="BARS...",
-    help="A file of bars or ticks for each market.",
-    nargs=-1,
-    required=True,
-    type=options.PATH,
+@options.argument(
+    "paths", "BARS...", "A file of bars or ticks for each symbol.", nargs=-1, required=True
 )
 @click.option(
     "--grid",
@@ -51,7 +46,8 @@ _SEEDS = 5
 @click.option(
     "--portfolio",
     is_flag=True,
-    help="Trade all the markets on one account in each trial. Default: each has trials of its own.",
+    help="Trade all the symbols on one account in each trial. Default: each symbol has its own "
+    "trials.",
 )
 @options.like(nt.sweep, "holdout", "train")
 @options.every
@@ -61,7 +57,7 @@ _SEEDS = 5
     "FOLDER",
     default="runs",
 )
-@click.option("--jobs", type=int, metavar="N", help="How many cores to use. Default: all.")
+@click.option("--jobs", type=int, metavar="N", help="How many CPU cores to use. Default: all.")
 @click.option(
     "--scheduler",
     metavar="ADDRESS",
@@ -82,9 +78,10 @@ def command(
     as_json: bool,
     **running: Any,
 ) -> None:
-    """A strategy's option, such as --features, holds for all the trials of each that has it.
+    """The trials are ranked on the earlier bars. The verdict comes from the holdout, which are the
+    last bars. A setting such as --features applies to all trials of every strategy that has it.
 
-    Each finished trial is kept, so after Ctrl-C the same command goes on where it stopped.
+    Each finished trial is kept. After Ctrl-C, the same command continues where it stopped.
     """
     grid = _parse_grid(entries)
     for name in settings.keys() & grid.keys():
@@ -94,7 +91,9 @@ def command(
     models = strategies.make(strategies.split([names, *further]), settings, grid)
     if "seed" in settings | grid:
         if seeds:
-            raise nt.InputError("Give either the seeds themselves or their number, --seeds.")
+            raise nt.InputError(
+                "Give either the seeds themselves, or their number with --seeds, but not both."
+            )
     elif any("seed" in naming.settings_of(model) for model in models):
         grid["seed"] = range(seeds or _SEEDS)
     for model in models:
@@ -104,8 +103,10 @@ def command(
     if report and (report.parent != out or out.is_dir()):  # the sweep makes that folder
         files.check_writable(report)
     if running["portfolio"] and len(paths) < 2:
-        raise nt.InputError("--portfolio takes the files of two or more markets.")
+        raise nt.InputError("--portfolio takes the files of two or more symbols.")
     read, broker = markets.read(paths, reading), options.broker_from(costs)
+    if running["portfolio"]:
+        read.on_one_clock()
     try:
         result = nt.sweep(
             models, grid, read.bars, broker, finer=read.finer, out=out, progress=True, **running
@@ -114,10 +115,10 @@ def command(
         if isinstance(error, KeyboardInterrupt) or hasattr(error, "__notes__"):  # on kept trials
             printing.say(f"Stopped. The same command goes on from the trials in {out}.")
         raise
-    with_clock = result.model_file if options.clock_options(reading) else None
+    with_clock = result.model_file if any(read.clocks.values()) else None
     saving.deliver(
         lambda: _print_sweep(result, as_json),
-        lambda: saving.save_model(result.holdout.model, with_clock, reading),
+        lambda: saving.save_model(result.holdout.model, with_clock, read.clocks),
         lambda: saving.write_report(result, report, read.source),
     )
 
@@ -137,7 +138,7 @@ def _parse_grid(entries: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _split(listed: str) -> list[str]:
-    """At the commas that are in no brackets, unlike those of "macd(5,9)" and "[rsi(7),atr()]"."""
+    """Split at commas, but not at those inside "macd(5,9)" or "[rsi(7),atr()]"."""
     depths = itertools.accumulate((letter in "([") - (letter in ")]") for letter in listed)
     cuts = [place for place, depth in enumerate(depths) if listed[place] == "," and not depth]
     return [listed[a + 1 : b] for a, b in itertools.pairwise([-1, *cuts, len(listed)])]

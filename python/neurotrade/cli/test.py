@@ -13,23 +13,28 @@ from neurotrade.evaluate.entries import shared_broker
 from neurotrade.market import times
 from neurotrade.runtime import files
 
+_DISTANCE = "in points, or as a multiple of the ATR such as 2atr. Default: that of the model."
+
 
 @click.command()
 @options.model_file
 @options.bars_files
-@options.period("to trade", "the first after the training period")
+@options.period("to trade", "the first bar after the training period")
 @click.option(
-    "--lot", type=float, metavar="LOTS", help="The volume to trade. Default: the model's."
+    "--lot", type=float, metavar="LOTS", help="The volume to trade. Default: that of the model."
 )
 @options.number(
     "--risk",
-    "In place of a lot, the share of the equity to lose at the stop, such as 0.01. Default: the "
-    "model's.",
+    "Choose the volume so that the stop loss costs this share of the equity, such as 0.01. "
+    "Default: that of the model.",
 )
-@options.number("--stop-loss", "In points, or as in 2atr. Default: the model's.")
-@options.number("--take-profit", "In points, or as in 2atr. Default: the model's.")
+@options.number("--stop-loss", f"The stop loss {_DISTANCE}")
+@options.number("--take-profit", f"The take profit {_DISTANCE}")
 @options.report
-@options.page("--chart", "Draw a classifier's signals and learning curves as HTML. Default: none.")
+@options.deals
+@options.page(
+    "--chart", "Write a classifier's signals and learning curves to this HTML file. Default: none."
+)
 @options.as_json
 def command(
     saved: Path,
@@ -39,25 +44,28 @@ def command(
     start: str | None,
     end: str | None,
     report: Path | None,
+    deals: Path | None,
     chart: Path | None,
     as_json: bool,
     **trading: Any,
 ) -> None:
-    """Earlier bars only warm up. Any that --start takes from the training period are in-sample.
+    """The earlier bars only warm the model up. If --start lies in the training period, those bars
+    are labelled in-sample.
 
-    The model brings its settings and the names of its features. On its own symbol, account and
-    costs are those of its training too, unless you give others. A portfolio's models trade
-    the files of their symbols, and a single model trades every file.
-    For several models, use `neurotrade compare`.
+    The model remembers its settings and its features. On its own symbol, it also uses the account
+    and the costs of its training, unless you give others.
+
+    Each model of a portfolio trades the file of its symbol. A single model trades every file. To
+    test several models, use `neurotrade compare`.
     """
     if report and report == chart:
         raise nt.InputError(f"--report and --chart would both write {report}. Give two names.")
-    for page in filter(None, (report, chart)):
-        files.check_writable(page)
+    for output in filter(None, (report, deals, chart)):
+        files.check_writable(output, saved, *paths)
     model = strategies.load(saved, reading)
     for one in strategies.models_in(model):
         _adjust(one, {name: value for name, value in trading.items() if value is not None})
-    read = markets.read(paths, reading, strategies.timeframe_of(model))
+    read = markets.read(paths, reading, strategies.timeframe_of(model)).on_one_clock()
     model, bars = strategies.for_markets(model, read), read.bars
     if not (scored := hasattr(model, "evaluate") and not read.several) and chart:
         raise nt.InputError(
@@ -70,12 +78,13 @@ def command(
     saving.deliver(
         lambda: _print(result, scores, as_json),
         lambda: saving.write_report(result, report, read.source),
+        lambda: saving.write_deals(result, deals),
         lambda: scores.plot(chart) if chart and scores else None,
     )
 
 
 def _adjust(model: Any, trading: Given) -> None:
-    """A lot takes the place of the model's risk, and a risk that of its lot."""
+    """A new lot replaces the model's risk, and a new risk replaces the model's lot."""
     if {"lot", "risk"} <= trading.keys():
         raise nt.InputError("--lot and --risk both set the volume. Give one.")
     for name in sorted(trading, key=["stop_loss", "take_profit", "lot", "risk"].index):

@@ -20,27 +20,35 @@ from neurotrade.runtime.errors import warn
 @click.argument(
     "model",
     metavar="MODEL",
-    help="A model's file, as --out wrote it. Or a strategy as in walk-forward, with its settings.",
+    help="The file of a model, as --out wrote it. Or a strategy with its settings, as in "
+    "walk-forward.",
 )
 @click.option(
     "--symbol",
     "symbols",
     metavar="NAME",
     multiple=True,
-    help="The terminal's name for a symbol to trade. Repeat it for a portfolio. Default: the "
-    "model's.",
+    help="The name of a symbol to trade, as the terminal writes it. Repeat the option for a "
+    "portfolio. Default: the model's symbol.",
 )
 @options.file(
-    "--folder", "Where the state and the log are kept. Default: live.", "FOLDER", default="live"
+    "--folder",
+    "The folder for the trader's journal and log. Default: live.",
+    "FOLDER",
+    default="live",
 )
 @click.option("--paper", is_flag=True, help="Send no orders, and trade in the simulator.")
 @click.option("--real", is_flag=True, help="Allow an account with real money.")
 @options.like(nt.Trader, "timeframe", "train", "every", "max_lot", "max_spread", "stale_after")
 @options.like(nt.Trader, "deviation", "magic")
 @options.file(
-    "--terminal", "The terminal64.exe to use, if there are several. Default: the package finds it."
+    "--terminal",
+    "The terminal64.exe to use, if you have several. Default: the MetaTrader5 package finds "
+    "the terminal.",
 )
-@click.option("--once", is_flag=True, help="Make one pass and end.")
+@click.option(
+    "--once", is_flag=True, help="Check the account once, send the orders that are due, and end."
+)
 def command(
     model: str,
     symbols: tuple[str, ...],
@@ -50,11 +58,14 @@ def command(
     costs: Given,
     **arguments: Any,
 ) -> None:
-    """It trades the account that the terminal is logged in to, and never takes a password. Without
-    --real, that must be a demo account.
+    """The trader uses the account that the terminal is logged in to, and never takes a password.
+    Without --real, the account must be a demo account.
 
-    A file named STOP in the folder closes its positions and ends it. Ctrl-C leaves them open, and
-    the same command goes on where it stopped.
+    A saved model is not trained again, unless you give --train or --every. To trade as a
+    walk-forward test did, give the values of that test.
+
+    To close the positions and end, create a file named STOP in the folder. Ctrl-C leaves the
+    positions open, and the same command continues where it stopped.
     """
     if strategies.is_name(model) and not Path(model).exists():
         (strategy,) = strategies.make([model], settings)
@@ -79,8 +90,8 @@ def _loaded(path: Path) -> Any:
     for one in strategies.models_in(loaded := nt.load(path)):
         if clock := terms.trained(one, "clock"):
             warn(
-                f"{path} was trained on bars read with {clock}. Its hours are right only if that "
-                "gave the clock of this terminal's server."
+                f"{path} was trained on bars read with {clock}. The model gets the right hours "
+                "only if this terminal's server is on that clock."
             )
     return loaded
 

@@ -30,16 +30,18 @@ def command(
     end: str | None,
     as_json: bool,
 ) -> None:
-    """Leave bars after --end for `neurotrade test`.
+    """Give --end to keep the later bars for `neurotrade test`.
 
-    Ctrl-C saves the best model so far. For all but the advisor, the same command then goes on from
-    the last finished epoch or round. A portfolio gets a model for each symbol, all in one file and
-    saved only once all are trained.
+    Ctrl-C saves the best model so far. The same command then continues from the last finished epoch
+    or round. The MLP advisor starts again from the beginning.
+
+    A portfolio gets one model for each symbol, all in one file. That file is saved only after all
+    the models are trained.
     """
     (model,) = strategies.make([strategy], settings)
     # A checkpoint is no input: the finished model may take its place.
     saving.check_can_save(model, out, paths, settings | fitting | {"checkpoint": None})
-    read, broker = markets.read(paths, reading), options.broker_from(costs)
+    read, broker = markets.read(paths, reading).on_one_clock(), options.broker_from(costs)
     for bars in read.by_name.values():
         if not len(chosen := bars[start:end]):
             raise nt.InputError(
@@ -52,14 +54,14 @@ def command(
         models = nt.train(model, each, broker, progress=True)
         saving.deliver(
             lambda: _print(models, each, broker, read.finer, out, as_json),
-            lambda: saving.save_model(models, out, reading),
+            lambda: saving.save_model(models, out, read.clocks),
         )
         return
     if getattr(model, "trades", True):
         broker = broker.for_bars(chosen)
     accepted = inspect.signature(model.fit).parameters
     for name in fitting.keys() - accepted:
-        raise nt.InputError(f"--{name} is for a single model. Leave it out, or --members.")
+        raise nt.InputError(f"--{name} is for a single model. Leave out --{name} or --members.")
     inputs = strategy, paths, start, end, settings, fitting, costs, reading
     with saving.checkpoint(*inputs, outputs=[out]) as kept:
         usual = {"progress": True, "checkpoint": kept.path if kept and can_keep(model) else None}
@@ -69,11 +71,11 @@ def command(
         except KeyboardInterrupt as interrupt:
             if hasattr(interrupt, "model"):
                 printing.say("Stopped early.")
-                saving.save_model(interrupt.model, saving.path_for_unfinished(out), reading)
+                saving.save_model(interrupt.model, saving.path_for_unfinished(out), read.clocks)
             raise
         saving.deliver(
             lambda: _print(model, chosen, broker, read.finer, out, as_json),
-            lambda: saving.save_model(model, out, reading),
+            lambda: saving.save_model(model, out, read.clocks),
         )
 
 

@@ -12,32 +12,28 @@ from neurotrade.strategies.classifier.window_model import WindowModel
 
 
 @click.command()
-@click.argument(
-    "donor",
-    metavar="DONOR",
-    help="A model from `neurotrade train autoencoder` or `classifier`.",
-    type=options.PATH,
-)
+@options.argument("donor", "DONOR", "The file of a trained autoencoder or classifier.")
 @click.option(
     "--keep",
     type=int,
     metavar="N",
-    help="How many layers to copy. Default: an autoencoder's encoder, or all but a "
-    "classifier's last.",
+    help="How many layers to copy. Default: the encoder of an autoencoder, or all layers of a "
+    "classifier except the last.",
 )
 @click.option(
     "--add",
     multiple=True,
     metavar="LAYER",
-    help='A layer to append, such as "Dense(64, tanh)"; repeat it for more. The three outputs are '
-    "added last. Default: the classifier's usual layers.",
+    help='A layer to add, such as "Dense(64, tanh)". Repeat the option for more layers. The '
+    "three outputs are added last. Default: the classifier's usual layers.",
 )
 @click.option(
     "--freeze/--no-freeze",
     default=True,
-    help="Leave the copied layers as they are, or let them be fine-tuned. Default: on.",
+    help="Keep the copied layers as they are. With --no-freeze, the training changes them too. "
+    "Default: on.",
 )
-@options.out("Save the new model to this file. Default: it is only shown.")
+@options.out("Save the new model to this file. Default: the model is only shown.")
 @options.as_json
 def command(
     donor: Path,
@@ -47,8 +43,9 @@ def command(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """With DONOR alone it lists the layers, and without --out it only shows the new model. Train
-    that with `neurotrade train classifier BARS --donor MODEL`. The donor's file is never changed.
+    """With DONOR alone, the command lists the donor's layers. With --out, it saves a new
+    classifier. Train that classifier with `neurotrade train classifier BARS --donor MODEL`. The
+    donor's file is never changed.
     """
     if out:
         files.check_writable(out, donor)

@@ -17,11 +17,13 @@ from neurotrade.runtime import files
 @options.bars_files
 @options.like(nt.walk_forward, "train")
 @options.every
-@options.period("to trade", "the first with a whole training period before it")
+@options.period("to trade", "the first bar that has a whole training period before it")
 @options.out(
-    "Save the newest model, or that of each symbol, to this file. Default: it is not saved."
+    "Save the newest model to this file. For a portfolio, the file holds one model for each "
+    "symbol. Default: none."
 )
 @options.report
+@options.deals
 @options.as_json
 def command(
     strategy: str,
@@ -31,18 +33,22 @@ def command(
     reading: Given,
     out: Path | None,
     report: Path | None,
+    deals: Path | None,
     as_json: bool,
     **schedule: Any,
 ) -> None:
-    """After Ctrl-C or an error it reports the finished folds, and for a built-in strategy the same
-    command then goes on where it stopped.
+    """The strategy is trained on past bars, trades the next bars, and is then trained again. The
+    verdict counts only bars that the model had not seen.
+
+    After Ctrl-C or an error, the command reports the finished folds. For a built-in strategy, the
+    same command then continues where it stopped.
     """
     (model,) = strategies.make([strategy], settings)
     if out:
         saving.check_can_save(model, out, paths, settings)
-    if report:
-        files.check_writable(report, *filter(None, [out, *paths]))
-    broker, read = options.broker_from(costs), markets.read(paths, reading)
+    for output in filter(None, (report, deals)):
+        files.check_writable(output, *filter(None, [out, *paths]))
+    broker, read = options.broker_from(costs), markets.read(paths, reading).on_one_clock()
 
     def show(result: nt.WalkForwardResult, interrupted: bool) -> None:
         verdict = nt.assess(result)
@@ -57,12 +63,13 @@ def command(
         place = saving.path_for_unfinished if interrupted else Path
         saving.deliver(
             lambda: show(result, interrupted),
-            lambda: saving.save_model(result.model, out and place(out), reading),
+            lambda: saving.save_model(result.model, out and place(out), read.clocks),
+            lambda: saving.write_deals(result, deals and place(deals)),
             lambda: saving.write_report(result, report and place(report), read.source),
         )
 
     inputs = "walk-forward", strategy, paths, settings, costs, reading, schedule
-    with saving.checkpoint(*inputs, outputs=[out, report]) as kept:
+    with saving.checkpoint(*inputs, outputs=[out, report, deals]) as kept:
         try:
             kept = kept if can_keep(model) else None
             result = nt.walk_forward(
@@ -80,6 +87,21 @@ def command(
                 deliver(finished, interrupted=True)
             raise
         deliver(result, interrupted=False)
+    if out and len(result.folds) > 1 and can_keep(model):
+        _explain_retraining(result, out)
+
+
+def _explain_retraining(result: nt.WalkForwardResult, out: Path) -> None:
+    """A saved model does not change, so it trades as tested only until the next training."""
+    if isinstance(result.train, dict) or isinstance(result.every, dict):
+        schedule = "--train N --every N`, and give this test the same two options"
+    else:
+        schedule = f"--train {result.train} --every {result.every}`"
+    printing.say(
+        "The test retrained on a schedule, but a saved model does not change. To trade as "
+        f"tested, run `neurotrade trade {out} {schedule}. For an Expert Advisor, run `neurotrade "
+        f"export {out} --out {out.stem}.mq5`, and repeat the test and the export on that schedule."
+    )
 
 
 def _suggest_earlier_start(result: nt.WalkForwardResult) -> None:
@@ -88,8 +110,8 @@ def _suggest_earlier_start(result: nt.WalkForwardResult) -> None:
     if max(unused.values()) > 0.1:
         latest = min(unused, key=unused.__getitem__)
         printing.say(
-            f"The test waited for a whole training period of {latest}. With an earlier --start, "
-            "such a symbol joins later."
+            f"The test waited for a whole training period of {latest}. For a longer test, give an "
+            f"earlier --start. {latest} then joins later."
         )
 
 

@@ -139,8 +139,12 @@ class Decider:
 
     def _path(self, name: str, due: int) -> Path:
         stamp = np.datetime64(due, "s").item().strftime("%Y%m%d-%H%M")
-        safe = re.sub(r"[^\w.]", lambda found: f"%{ord(found[0]):02X}", name)
-        return self._folder / f"{safe}-{stamp}.safetensors"
+        return self._folder / f"{in_file_name(name)}-{stamp}.safetensors"
+
+
+def in_file_name(symbol: str) -> str:
+    """A symbol such as "EUR/USD" has characters that a file's name cannot have."""
+    return re.sub(r"[^\w.]", lambda found: f"%{ord(found[0]):02X}", symbol)
 
 
 class _TraderStream(RetrainingStream):
