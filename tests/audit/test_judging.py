@@ -56,7 +56,7 @@ def test_real_grids_are_named(shared):
         assert {"grid", "martingale"} <= found.flatteries.keys()
         assert not found.verdict.edge
     statement = nt.audit(reports / "mt4_statement.htm")
-    assert "open ones stand at -69.65" in statement.flatteries["held losers"]
+    assert "open trades show a loss of 69.65" in statement.flatteries["held losers"]
     assert statement.verdict.net_profit == pytest.approx(54.68 - 69.65)
 
 
@@ -79,7 +79,7 @@ def test_a_testers_run_counts_as_optimized_and_as_seen(tmp_path):
     verdict = nt.assess(history)
     survived = verdict.tries_survived
     assert (verdict.outcome, verdict.trials) == ("no evidence", 10_000)
-    assert f"survives only {survived:,} tries" in verdict.sentence
+    assert f"only if it was the best of at most {survived:,} settings" in verdict.sentence
     assert nt.assess(history, survived).edge
     assert not nt.assess(history, survived + 1).edge
     texts = (
@@ -91,7 +91,7 @@ def test_a_testers_run_counts_as_optimized_and_as_seen(tmp_path):
     trades = result.trades[result.trades["exit_time"] >= "2021"]
     assert (later.trials, later.trades) == (1, len(trades))
     assert later.net_profit == pytest.approx(trades["result"].sum(), abs=0.01)
-    assert "out of sample, from 2021-01-01 on" in later.sentence
+    assert "out-of-sample trades since 2021-01-01" in later.sentence
     with pytest.raises(nt.InputError, match="within the report"):
         nt.read_report(path, unseen_from="2030")
 
@@ -110,7 +110,7 @@ def test_an_edge_that_real_costs_take_is_none():
     bars, result = momentum(0.1)
     verdict = nt.audit(result.deals, bars, nt.Broker(spread=15), trials=1).verdict
     assert verdict.outcome == "no evidence"
-    assert "at real costs luck could explain" in verdict.sentence
+    assert "at real costs, the result is not an edge" in verdict.sentence
 
 
 def test_knowing_the_prices_is_too_good_to_be_true():

@@ -95,7 +95,7 @@ def test_what_would_silently_add_to_the_profit_is_refused():
 
 def test_exits_alone_say_what_the_verdict_lacks():
     exits = DEALS[(DEALS["direction"] == "out") & (DEALS["profit"] > 0)].drop(columns="balance")
-    assert "without their entries" in nt.assess(nt.read_report(exits)).reason
+    assert "needs the entries" in nt.assess(nt.read_report(exits)).reason
 
 
 def test_a_name_cannot_steer_the_terminal():

@@ -172,7 +172,7 @@ def test_the_demo_runs_without_its_extra_and_names_it(capsys, monkeypatch):
     with pytest.raises(SystemExit, match="0"):
         main(["demo"])
     printed = capsys.readouterr()
-    assert "on unseen bars" in printed.out.splitlines()[-1]
+    assert "Next step: " in printed.out.splitlines()[-1]
     assert 'made up. For the test on real bars: pip install "neurotrade[demo]"' in printed.err
 
 

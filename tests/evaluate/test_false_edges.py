@@ -100,7 +100,7 @@ def test_an_edge_at_raw_spreads_needs_its_commission():
         **{f"ask_{n}": getattr(bars, n) + 1e-5 for n in ["open", "high", "low", "close"]}
     )
     lots = 0.1 * np.sign(bars.close - bars.open)
-    assert "commission=" in nt.assess(nt.backtest(lots, bars)).reason
+    assert "commission=" in nt.assess(nt.backtest(lots, bars)).advice
     assert nt.assess(nt.backtest(lots, bars, nt.Broker(commission=0.5)))
 
 
@@ -111,8 +111,8 @@ def test_a_longer_bar_that_is_filled_forward_is_named(eurusd, timeframe):
     bars = eurusd.assign(body=body, other=eurusd.high)
     verdict = nt.assess(nt.backtest(Follower("body"), bars))
     assert (verdict.outcome, verdict.edge) == ("suspect", False)
-    assert "leaked into 'body'." in verdict.reason
-    assert "bars.join" in verdict.reason
+    assert verdict.reason.endswith("leaked into the column 'body'")
+    assert "bars.join" in verdict.advice
     assert nt.check_lookahead(Follower("body"), bars, cuts=2).suspects == ("body",)
     assert nt.assess(nt.backtest(Follower("body"), bars.with_causal("body")))
 
@@ -131,7 +131,7 @@ def test_a_leaking_feature_of_a_model_is_named(run, eurusd, tmp_path, leak):
     command = "walk-forward", "mlp", file, "--features", "own", "--window", 1, "--every", "3mo"
     verdict = run.json(*command)["verdict"]
     assert verdict["outcome"] == "suspect"
-    assert "--causal own" in verdict["reason"]
+    assert "--causal own" in verdict["advice"]
     assert run.json(*command, "--causal", "own")["verdict"]["edge"]
 
 

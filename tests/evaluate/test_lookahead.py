@@ -58,7 +58,7 @@ def test_a_causal_feature_passes(feature):
     check = nt.check_lookahead(feature, BARS)
     assert check.passed
     assert len(check.tried) == 41
-    assert "Tried 41 bars, from row 1 to" in repr(check)
+    assert "after 41 different bars, from row 1 to" in repr(check)
 
 
 def test_a_function_may_refuse_a_short_history():

@@ -165,7 +165,7 @@ def test_a_leak_in_one_symbol_makes_the_whole_suspect():
     lots["S1"] = np.sign(np.roll(markets["S1"].close - markets["S1"].open, -1))
     verdict = nt.assess(nt.backtest(lots, markets, FREE))
     assert verdict.outcome == "suspect"
-    assert "on S1 that is too good" in verdict.reason
+    assert "on S1, the result is too good" in verdict.reason
 
 
 def test_only_what_follows_every_training_is_judged(pair):

@@ -236,5 +236,5 @@ def test_the_commands_end_in_the_verdict_and_write_the_report(tmp_path, monkeypa
         assert sentence == run.json(*words)["verdict"]["sentence"]
         assert sentence.startswith("An edge: ")
         page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
-        assert sentence.removeprefix("An edge:") in page
+        assert all(part in page for part in sentence.removeprefix("An edge:").split(" Next step:"))
         assert "end in .html" in run.refused(*words, "--report", "EURUSD_H1.csv")

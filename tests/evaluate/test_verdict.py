@@ -55,7 +55,8 @@ def test_an_edge_names_the_features_that_it_rests_on():
     model = nt.MLPAdvisor(features=["body"], window=1).fit(bars[:2_000])
     verdict = nt.assess(nt.backtest(model, bars, start=2_000))
     assert verdict.edge
-    assert str(verdict).endswith("nothing later than a bar's close went into 'body'.")
+    assert verdict.reason.endswith("only if no later prices leaked into the column 'body'")
+    assert "nt.check_lookahead" in verdict.advice
 
 
 def test_an_edge_is_told_in_one_sentence():
@@ -63,7 +64,9 @@ def test_an_edge_is_told_in_one_sentence():
     verdict = nt.assess(result)
     assert verdict.edge is True
     assert verdict.p_value < 0.001
-    assert str(verdict).startswith(f"An edge: it made {result.stats['net_profit']:,.2f} USD")
+    assert str(verdict).startswith(
+        f"An edge: the strategy made {result.stats['net_profit']:,.2f} USD"
+    )
     assert verdict.trades == result.stats["total_trades"]
     assert verdict.sharpe_ratio == result.stats["sharpe_ratio"]
     assert 0 < verdict.profit_interval[0] < verdict.net_profit < verdict.profit_interval[1]
@@ -83,7 +86,8 @@ def test_riding_a_trend_is_no_edge():
 def test_timing_that_costs_eat_is_no_edge():
     verdict = nt.assess(following(nt.synthetic.planted(3_000), nt.Broker(spread=150)))
     assert verdict.timing_p_value < 0.001
-    assert verdict.sentence.startswith("No evidence of an edge: it lost")
+    assert verdict.sentence.startswith("No evidence of an edge: the strategy lost")
+    assert "the spread took all of the gain" in verdict.reason
 
 
 @pytest.mark.parametrize(
@@ -113,8 +117,8 @@ def test_too_little_data():
     with pytest.warns(nt.NeurotradeWarning, match="No trades"):
         idle = nt.assess(nt.backtest(np.zeros(500), bars))
     assert (idle.outcome, idle.p_value) == ("too little data", 1)
-    assert "no trades" in repr(idle)
-    assert "at least 20 trades" in repr(nt.assess(following(bars[:25])))
+    assert "no out-of-sample trades" in repr(idle)
+    assert "at least 20 trades" in str(nt.assess(following(bars[:25])))
     assert nt.assess(nt.buy_and_hold(bars[:1])).outcome == "too little data"
     month = nt.assess(following(nt.synthetic.random_walk(500), FREE))
     assert month.outcome == "too little data"
@@ -151,16 +155,16 @@ def test_more_trials_ask_for_more():
     assert many.detectable_sharpe > one.detectable_sharpe
 
 
-def test_a_thin_edge_says_how_many_tries_it_survives():
+def test_a_weak_edge_says_how_many_tries_it_survives():
     results = (
         following(nt.synthetic.planted(4_000, strength=0.05, seed=s), FREE) for s in range(9)
     )
     result = next(result for result in results if 0.004 < nt.assess(result).p_value < 0.02)
     tries = nt.assess(result).tries_survived
-    assert f"no edge if you tried more than {tries} strategies" in str(nt.assess(result))
+    assert f"not an edge if you tried more than {tries} strategies" in str(nt.assess(result))
     assert nt.assess(result, tries).edge
     assert not nt.assess(result, tries + 1).edge
-    assert "thin" not in str(nt.assess(following(nt.synthetic.planted(4_000))))
+    assert "weak" not in str(nt.assess(following(nt.synthetic.planted(4_000))))
 
 
 def test_the_deflated_sharpe_ratio_of_a_worked_example():

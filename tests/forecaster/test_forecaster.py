@@ -47,7 +47,7 @@ def test_it_stays_flat_on_random_walks_and_says_why():
     assert sum(not model.abstains for model in models) <= 1
     result = nt.backtest(models[0], nt.synthetic.random_walk(9_000, seed=0), start=5_000)
     assert "found no evidence" in result.notes[0]
-    assert str(nt.assess(result)).startswith("No evidence of an edge: it found no effect")
+    assert str(nt.assess(result)).startswith("No evidence of an edge: the strategy found no")
 
 
 def test_higher_costs_mean_fewer_trades_and_then_none():

@@ -98,7 +98,7 @@ def _print(found: nt.Audit, risk: nt.Risk) -> None:
     if found.notes:
         printing.print_lines("", *found.notes)
     if found.flatteries:
-        printing.print_lines("", "What makes the result look better than it is:")
+        printing.print_lines("", "Warning signs:")
         printing.print_facts(found.named)
     printing.print_lines("")
     printing.print_facts(risk.facts)

@@ -101,8 +101,14 @@ def print_verdict(verdict: nt.Verdict) -> None:
     print_sentence(verdict)
 
 
-def print_sentence(verdict: object) -> None:
-    print_lines("", click.style(str(verdict), bold=True))
+def print_sentence(verdict: nt.Verdict) -> None:
+    """A script that reads the output gets the whole verdict as the last line."""
+    if not sys.stdout.isatty():
+        print_lines("", verdict.sentence)
+        return
+    width = min(shutil.get_terminal_size().columns - 1, 100)
+    found, *advice = (text.wrapped(paragraph, width) for paragraph in verdict.paragraphs)
+    print_lines("", "\n\n".join([click.style(found, bold=True), *advice]))
 
 
 def _plain(value: Any) -> Any:

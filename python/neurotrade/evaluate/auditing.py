@@ -9,13 +9,14 @@ import pandas as pd
 
 from neurotrade._core import broker as core
 from neurotrade.evaluate import text
+from neurotrade.evaluate.audit_verdict import judge
 from neurotrade.evaluate.excursions import excursions
-from neurotrade.evaluate.flatteries import flatteries
-from neurotrade.evaluate.report_verdict import judge
+from neurotrade.evaluate.significance import checked_tries
 from neurotrade.evaluate.track import Track
 from neurotrade.evaluate.verdict import Verdict
+from neurotrade.evaluate.warning_signs import warning_signs
 from neurotrade.market.times import DAY
-from neurotrade.runtime import checks, notebook
+from neurotrade.runtime import notebook
 from neurotrade.trading import display
 from neurotrade.trading.broker import Broker
 from neurotrade.trading.reports.history import History
@@ -45,7 +46,7 @@ class Audit:
         """What makes the report look better than its trading, each with a sentence: "martingale",
         "grid", "held losers", "rollover", "few trades" and "impossible fills".
         """
-        return flatteries(self.replay, self.track)
+        return warning_signs(self.replay, self.track)
 
     @cached_property
     def equity(self) -> "pd.Series[float]":
@@ -118,19 +119,19 @@ class Audit:
         notes = self.history.notes
         if not self.replay.prices:
             notes.append(
-                "Without bars or ticks, open positions are seen only at the prices of later deals. "
-                "Give them for the whole equity, the timing test and the real costs."
+                "Without bars or ticks, open positions are valued only at the prices of later "
+                "deals. Add the bars to see the full equity and the profit at real costs."
             )
         elif self.on_bars < 1:
             notes.append(
-                f"The prices cover {int(100 * self.on_bars)}% of the trades. The others are seen "
-                "only at the prices of later deals, and keep their own costs."
+                f"The bars cover {int(100 * self.on_bars)}% of the trades. The other trades are "
+                "valued only at the prices of later deals, and they keep the report's costs."
             )
         return notes
 
     def judged(self, trials: int | None, resamples: int = 2_000, seed: int = 0) -> Verdict:
         """Internal: the verdict for these tries."""
-        trials = self.trials if trials is None else _checked(trials)
+        trials = checked_tries(trials) or self.trials
         return judge(self.replay, self.track, self.flatteries, trials, resamples, seed)
 
     def plot(self) -> Any:
@@ -173,7 +174,7 @@ def audit(
         account and for a run with `unseen_from`, and else 10,000.
     """
     history = report if isinstance(report, History) else read_report(report)
-    trials = None if trials is None else _checked(trials)
+    trials = checked_tries(trials)
     rules = next(iter(broker.values()), None) if isinstance(broker, Mapping) else broker
     return Audit(Replay(history, markets, broker), trials, rules)
 
@@ -183,7 +184,3 @@ def as_audit(given: object) -> Audit | None:
     return (
         audit(given) if isinstance(given, History) else given if isinstance(given, Audit) else None
     )
-
-
-def _checked(trials: object) -> int:
-    return checks.whole_number("trials", trials, 1, 10**12)

@@ -49,8 +49,9 @@ def columns_of(result: Result) -> list[Column]:
     """The result first; for a walk-forward then its in-sample figures; buy-and-hold last."""
     seen = np.count_nonzero(result.in_sample)
     remark = {
-        "in-sample": "In-sample: the model has seen these bars, so they show no edge.",
-        "mixed": f"Mixed: {seen:,} of the bars are in-sample, and flatter these figures.",
+        "in-sample": "In-sample: the model was trained on these bars, so they cannot show an edge.",
+        "mixed": f"Mixed: the model was trained on {seen:,} of these bars, so the figures look "
+        "too good.",
     }.get(result.sample, "")
     columns = [Column("stats", result.sample.capitalize(), figures_of(result), remark)]
 
@@ -106,6 +107,16 @@ def largest_lot(result: Result, first: int = 0) -> float:
     opened = deals["steps"][deals["time"].searchsorted(result.seconds[first]) :].max(initial=0)
     held = np.abs(result.ledger.steps[first:]).max()
     return round(float(held or opened) * result.broker.symbol.lot_step, 8)
+
+
+def first_unseen(result: Result) -> int:
+    """The row after the last in-sample one."""
+    return int(np.flatnonzero(result.in_sample).max(initial=-1)) + 1
+
+
+def tries_of(result: Result) -> int:
+    """The tries that the result knows of: the columns of lots that were back-tested with it."""
+    return max(part.record.trials for part in result.by_symbol.values())
 
 
 def seconds_in(result: Result, first: int = 0) -> int:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from neurotrade.evaluate import by_symbol, text
+from neurotrade.evaluate.assessing import assess
 from neurotrade.evaluate.baselines import (
     NOT_OF_HELD,
     figures_of,
@@ -14,7 +15,7 @@ from neurotrade.evaluate.baselines import (
     largest_lot,
     years_in,
 )
-from neurotrade.evaluate.verdict import LEAST_TRADES, Verdict, assess, p_text, said_of
+from neurotrade.evaluate.verdict import LEAST_TRADES, Verdict, p_text, said_of
 from neurotrade.market import times
 from neurotrade.runtime import notebook
 from neurotrade.trading.result import Result

@@ -73,18 +73,23 @@ class LookaheadCheck:
         return self.passed
 
     def __repr__(self) -> str:
-        tried = f"Tried {len(self.tried)} bars, from row {self.tried[0]:,} to {self.tried[-1]:,}."
+        tried = (
+            f"The check removed the future after {len(self.tried)} different bars, from row "
+            f"{self.tried[0]:,} to row {self.tried[-1]:,}."
+        )
         if self.passed:
             names = ", ".join(self.columns[:6]) + ", ..." * (len(self.columns) > 6)
             return f"No look-ahead found in {names}. {tried}"
-        lines = (
-            f"Look-ahead: {leak.name} in row {leak.bar:,} ({leak.time}) is {leak.value:.8g}, but "
-            f"{leak.altered:.8g} without the real bars after row {leak.cut:,}."
+        lines = [
+            f"Look-ahead: {leak.name} in row {leak.bar:,} ({leak.time}) is {leak.value:.8g}. "
+            f"Without the real bars after row {leak.cut:,}, it is {leak.altered:.8g}."
             for leak in self.leaks
-        )
+        ]
+        if lines:
+            lines.append("Change the code so that each row uses only its own bar and earlier bars.")
         suspects = (
-            f"Suspect: the column {name!r} foretells the next bars too well. Check the function "
-            "that made it."
+            f"Suspect: the column {name!r} predicts the next bars too well. Check the function "
+            "that made this column."
             for name in self.suspects
         )
         return "\n".join([*lines, *suspects, tried])

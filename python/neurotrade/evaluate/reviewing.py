@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from neurotrade.evaluate import text
+from neurotrade.evaluate.assessing import assess
 from neurotrade.evaluate.auditing import Audit, as_audit, audit
 from neurotrade.evaluate.expectation import drawdown_of, expectation
 from neurotrade.evaluate.pairing import paired
 from neurotrade.evaluate.track import Track
-from neurotrade.evaluate.verdict import Verdict, assess
+from neurotrade.evaluate.verdict import Verdict
 from neurotrade.live import terms
 from neurotrade.live.feed import Feed
 from neurotrade.live.journal import Journal

@@ -9,12 +9,12 @@ import numpy as np
 
 from neurotrade.evaluate import days as daily
 from neurotrade.evaluate import text
+from neurotrade.evaluate.audit_verdict import usual_tries
 from neurotrade.evaluate.auditing import as_audit
 from neurotrade.evaluate.days import Days
 from neurotrade.evaluate.excursions import lost_by_delay
-from neurotrade.evaluate.flatteries import HIDING_RISK
-from neurotrade.evaluate.report_verdict import usual_tries
 from neurotrade.evaluate.track import Track
+from neurotrade.evaluate.warning_signs import HIDING_RISK
 from neurotrade.market.times import DAY
 from neurotrade.market.validation import Seconds
 from neurotrade.runtime import checks, notebook
@@ -83,30 +83,30 @@ class Risk:
         facts, currency = {}, self.currency
         if falls := self.drawdown_pct:
             waits, (low, high) = self.under_water_days, self.pass_interval
+            size = (
+                "the size traded" if self.best_size == 1 else f"{self.best_size:g} times the lots"
+            )
             facts = {
-                "Largest drawdown": f"{self.actual_drawdown_pct:.1f}%; usually {falls[50]:.1f}%, "
-                f"and {falls[95]:.1f}% one time in 20",
-                "Longest under water": f"{self.actual_under_water_days:,.0f} days; usually "
-                f"{waits[50]:,.0f}, and {waits[95]:,.0f} one time in 20",
+                "Largest drawdown": f"{self.actual_drawdown_pct:.1f}% here. Expect "
+                f"{falls[50]:.1f}%, and {falls[95]:.1f}% in a bad case (1 in 20)",
+                "Longest drawdown": f"{self.actual_under_water_days:,.0f} days here. Expect "
+                f"{waits[50]:,.0f}, and {waits[95]:,.0f} in a bad case (1 in 20)",
                 "Prop-firm rules": self.rules,
                 "Chance of passing": f"{self.pass_chance:.0%}"
-                + f", or between {low:.0%} and {high:.0%}" * (high - low >= 0.015),
-                "If its mean holds": f"{self.pass_chance_as_recorded:.0%}",
-                "Without an edge": f"{self.pass_chance_without_edge:.0%}",
-                "Best size": f"{self.best_size:g} times " * (self.best_size != 1)
-                + f"this one, which passes {self.best_pass_chance:.0%} of the time"
+                + f" (it could be {low:.0%} to {high:.0%})" * (high - low >= 0.015),
+                "If the result repeats": f"{self.pass_chance_as_recorded:.0%} chance of passing",
+                "Without an edge": f"{self.pass_chance_without_edge:.0%} chance of passing",
+                "Best size": f"{size} ({self.best_pass_chance:.0%} chance of passing)"
                 if self.best_pass_chance
-                else "none passes",
+                else "no size passes",
             }
-        dearer = (
-            f"{money:+,.2f} at {factor:g} times" for factor, money in self.profit_at_costs.items()
-        )
-        facts["With higher costs"] = f"{' and '.join(dearer)} the costs, in {currency}"
+        changed = {f"At {n:g} times the costs": money for n, money in self.profit_at_costs.items()}
         if not math.isnan(self.late_profit):
-            facts["One bar late"] = (
-                f"{self.late_profit:+,.2f} {currency} in place of {self.net_profit:+,.2f}"
-            )
-        return facts
+            changed["Entering one bar late"] = self.late_profit
+        return facts | {
+            name: f"{money:+,.2f} {currency} instead of {self.net_profit:+,.2f}"
+            for name, money in changed.items()
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values."""
@@ -192,11 +192,13 @@ def risk_of(
         notes,
     )
     if len(days.gains) < LEAST_DAYS or not days.gains.any():
-        notes.append(f"Resampling takes trades on a record of at least {LEAST_DAYS} trading days.")
+        notes.append(
+            f"To estimate drawdowns, the test needs trades and at least {LEAST_DAYS} trading days."
+        )
         return figures
     edge = 0.0 if doubt else days.chance_of_edge(trials)
     if doubt:
-        notes.append(f"The resampling grants it no edge, since {doubt}.")
+        notes.append(f"The estimates assume that there is no edge, because {doubt}.")
     spreads, chances = (
         _spreads(days, track.compounds, edge, resamples, seed),
         _chances(days, rules, within, edge, resamples, seed),
@@ -213,17 +215,24 @@ def _circumstances(result: Any, track: Track, trials: int | None) -> tuple[int, 
             doubt = "the model was trained on these bars"
         if result.breach is not None or result.target_reached is not None:
             notes.append(
-                "A rule ended the trading early. Test without the rules, and give them to nt.risk."
+                "A prop firm's rule ended the trading early. Run the test without the rules, and "
+                "give the rules to nt.risk."
             )
         if result.ledger.ruined or "no margin" in result.rejections:
-            notes.append("The account ran out of money. A larger deposit shows the whole risk.")
+            notes.append(
+                "The account ran out of money. Test with a larger deposit to see the whole risk."
+            )
     else:
         usual = result.trials or usual_tries(result.replay)
         if result.history.discrepancies or result.flatteries.keys() & set(HIDING_RISK):
-            doubt = "the report hides its risk"
-            notes.append("The rare loss that this record may lack is in no resample either.")
+            doubt = "the report may hide its risk"
+            notes.append(
+                "A rare large loss may be missing from the report, and so from these figures."
+            )
         if result.on_bars < 1:
-            notes.append("Without bars the worst moments are not seen, so the real risk is higher.")
+            notes.append(
+                "Trades without bars do not show their worst moments, so the real risk is higher."
+            )
     return (
         checks.whole_number("trials", usual if trials is None else trials, 1, 10**12),
         doubt,
@@ -256,7 +265,7 @@ def _with_usual_rules(broker: Broker) -> Broker:
 
 
 def _in_words(rules: Any, within: int) -> str:
-    trailing = f" under the highest {rules.trailing_loss}" if rules.trailing_loss else " in all"
+    trailing = f" from the highest {rules.trailing_loss}" if rules.trailing_loss else " in total"
     limits = {" in a day": rules.daily_loss, trailing: rules.total_loss}
     losses = " or ".join(f"{100 * share:g}%{how}" for how, share in limits.items() if share)
     target = f"{100 * rules.profit_target:g}% within {text.counted(within, 'day')}"

@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from neurotrade.market.validation import Floats
+from neurotrade.runtime import checks
 
 LEVEL = 0.05  # of the doubled tail, which is what a 95% interval leaves out
 POWER = 0.8  # with which a Sharpe ratio counts as detectable
@@ -20,6 +21,14 @@ POWER = 0.8  # with which a Sharpe ratio counts as detectable
 _NORMAL = NormalDist()
 _MOST_BLOCKS = 1_000
 _DRAWS_AT_ONCE = 2**16  # stay in the cache
+
+
+def checked_tries(trials: object) -> int | None:
+    return None if trials is None else checks.whole_number("trials", trials, 1, 10**12)
+
+
+def checked_resamples(resamples: object) -> int:
+    return checks.whole_number("resamples", resamples, 100, 1_000_000)
 
 
 def p_value(gains: Floats, risks: Floats) -> float:

@@ -24,13 +24,17 @@ def table(cells: Cells) -> str:
     return "\n".join([titles, "-" * len(titles), *lines])
 
 
+def wrapped(paragraph: str, width: int = 100) -> str:
+    """Lines of at most `width` characters. A path or another long word is never cut."""
+    return textwrap.fill(paragraph, max(30, width), break_long_words=False, break_on_hyphens=False)
+
+
 def facts(texts: Mapping[str, str], width: int = 100) -> str:
-    """Each text beside its name. Long lines are wrapped, but no path or other word is cut."""
+    """Each text beside its name."""
     margin, lines = max(map(len, texts), default=0) + 2, []
-    wrapper = textwrap.TextWrapper(
-        max(30, width - margin), break_long_words=False, break_on_hyphens=False
-    )
     for name, text in texts.items():
-        parts = (part for line in text.splitlines() for part in wrapper.wrap(line))
-        lines.append(name.ljust(margin) + f"\n{' ' * margin}".join(parts))
+        block = "\n".join(
+            wrapped(line, width - margin) for line in text.splitlines() if line.strip()
+        )
+        lines.append(name.ljust(margin) + block.replace("\n", f"\n{' ' * margin}"))
     return "\n".join(lines)

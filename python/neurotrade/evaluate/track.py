@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from neurotrade.evaluate.baselines import first_unseen
 from neurotrade.market.bars import Bars
 from neurotrade.market.symbols import Symbol, asset_of
 from neurotrade.market.validation import Floats, Seconds
@@ -76,7 +77,7 @@ class Track:
             ledger.worst_cents / 100,
             deposit + booked.cumsum() / 100,
             np.full(len(seconds), deposit),
-            int(np.flatnonzero(result.in_sample).max(initial=-1)) + 1,
+            first_unseen(result),
             pd.concat(trades).sort_values("exit_time", kind="stable", ignore_index=True),
             charts,
             {n: (p.seconds, np.diff(p.ledger.equity, prepend=deposit)) for n, p in parts.items()},

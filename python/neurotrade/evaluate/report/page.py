@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neurotrade.evaluate import text
+from neurotrade.evaluate.assessing import assess
 from neurotrade.evaluate.auditing import Audit, as_audit
 from neurotrade.evaluate.baselines import cells_of, columns_of
 from neurotrade.evaluate.comparison import Comparison
@@ -17,7 +18,7 @@ from neurotrade.evaluate.reviewing import Review
 from neurotrade.evaluate.risk import risk_of
 from neurotrade.evaluate.sweeps.result import SweepResult
 from neurotrade.evaluate.track import Track
-from neurotrade.evaluate.verdict import HEADLINES, Verdict, assess
+from neurotrade.evaluate.verdict import HEADLINES, Verdict
 from neurotrade.market import times
 from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+from neurotrade.evaluate.assessing import assess
 from neurotrade.evaluate.baselines import YEAR
+from neurotrade.evaluate.reasons import TRY_OTHERS
 from neurotrade.evaluate.significance import Moments, deflated_sharpe
 from neurotrade.evaluate.sweeps import ranking, workers
 from neurotrade.evaluate.sweeps.folder import Folder
 from neurotrade.evaluate.sweeps.plan import Trial, plan_markets, plan_trials
 from neurotrade.evaluate.sweeps.ranking import Outcomes
 from neurotrade.evaluate.sweeps.result import SweepResult
-from neurotrade.evaluate.verdict import LEAST_YEARS, Verdict, assess, said_of
+from neurotrade.evaluate.verdict import LEAST_YEARS, Verdict, said_of
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import Duration
 from neurotrade.runtime import checks, files
@@ -161,7 +163,7 @@ def _verdict(held_out: Result, looks: int, selected: Moments, years: float, tria
     # Then no holdout could give it an edge, however long.
     settled = outcome == "too little data" and years >= LEAST_YEARS and selected.sharpe_ratio != 0
     if confidence < 0.5 and (verdict.edge or settled):
-        outcome = "no evidence"
+        outcome, verdict = "no evidence", dataclasses.replace(verdict, advice=TRY_OTHERS)
         later = "and lost" if verdict.net_profit < 0 else "so it counts for little that it made"
         reason = (
             f"{subject} did no better than luck in the ranking, {later} "

@@ -22,7 +22,7 @@ _COLUMNS = ["gain", "timing", "risk", "unseen_variance"]
 
 
 @dataclass(frozen=True, eq=False)
-class ReportGains:
+class AuditGains:
     """Each series has a value for each of `seconds`, as a share of the capital.
 
     risks: The least size that a gain counts with.

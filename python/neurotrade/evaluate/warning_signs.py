@@ -1,4 +1,4 @@
-"""What makes a report look better than the trading behind it."""
+"""Warning signs: what makes a MetaTrader report look better than the trading behind it."""
 
 import math
 from typing import Any
@@ -19,8 +19,8 @@ HIDING_RISK = ("martingale", "grid", "held losers", "impossible fills")
 _LARGER = 1.05  # a size of more than this many times the last was raised
 
 
-def flatteries(replay: Replay, track: Track) -> dict[str, str]:
-    """Each that is found, with the figures that show it."""
+def warning_signs(replay: Replay, track: Track) -> dict[str, str]:
+    """For each sign that is found, a text with the figures that show it."""
     adds = _additions(replay.fills)
     found = {
         "martingale": _after_losses(track.trades) or _into_losses(adds),
@@ -91,8 +91,8 @@ def _grid(entries: pd.DataFrame) -> str:
     if (against := _averages_down(entries)).empty:
         return ""
     return (
-        f"It adds to losing positions: {len(against):,} of its {len(entries):,} entries do, "
-        f"up to {against['depth'].max():,} in a row. That wins until the price does not come back."
+        f"{len(against):,} of the {len(entries):,} entries added to a losing position, with up to "
+        f"{against['depth'].max():,} entries in a row. A grid wins only while the price comes back."
     )
 
 
@@ -106,8 +106,8 @@ def _into_losses(entries: pd.DataFrame) -> str:
         return ""
     growth = against["growth"][against["growth"] > _LARGER].median()
     return (
-        f"It trades larger as a position loses, usually {growth:.2g} times the last entry. So the "
-        "largest position is held when it is most wrong."
+        f"While a position loses, each new entry is usually {growth:.2g} times as large as the "
+        "last one. So the position is largest when the price is furthest against it."
     )
 
 
@@ -138,10 +138,10 @@ def _after_losses(trades: pd.DataFrame) -> str:
         if lead > max(0.25, 3.5 * error):
             usual = growth[counts & lost & raised].median()
             return (
-                f"It trades larger after a loss: {after_loss.sum():,} times out of "
-                f"{len(after_loss):,}, usually {usual:.2g} times as large, from "
-                f"{trades['volume'].min():g} up to {trades['volume'].max():g} lots. That makes the "
-                "balance smooth, until one run of losses takes the account."
+                f"The lots were raised after {after_loss.sum():,} of {len(after_loss):,} losses, "
+                f"usually to {usual:.2g} times the size. They range from "
+                f"{trades['volume'].min():g} to {trades['volume'].max():g}. The balance looks "
+                "smooth, until one long run of losses empties the account."
             )
     return ""
 
@@ -155,8 +155,8 @@ def _held_losers(replay: Replay, track: Track) -> str:
     made, floating = trades["result"].sum(), track.trades["result"][still_open].sum()
     if made > 0 and -floating > max(made / 2, -2 * trades["result"].min()):
         return (
-            f"It takes its wins and keeps its losses open: the closed trades made {made:,.2f} "
-            f"{currency}, and the open ones stand at {floating:,.2f}."
+            f"Winning trades were closed and losing trades were left open. The closed trades made "
+            f"{made:,.2f} {currency}, but the open trades show a loss of {-floating:,.2f}."
         )
     won = 1 - len(losers) / len(trades)
     shown = replay.history.stats["balance_dd_maximal"]
@@ -164,20 +164,21 @@ def _held_losers(replay: Replay, track: Track) -> str:
     stated = replay.history.reported.get("equity_dd_maximal", 0)
     usual_win = trades["profit"][trades["profit"] > 0].mean()
     for fall, what in (
-        (deepest, "its open positions were down by"),
-        (stated, "its equity fell by"),
+        (deepest, "The open positions were down by"),
+        (stated, "The equity fell by"),
     ):
         if won >= 0.6 and fall > max(2 * shown, 5 * usual_win):
             return (
-                f"It holds losers without a stop: {what} {fall:,.2f} {currency}, while the balance "
-                f"never fell by more than {shown:,.2f}."
+                f"Losing trades stay open without a stop loss. {what} {fall:,.2f} {currency}, but "
+                f"the balance never fell by more than {shown:,.2f}."
             )
     hours = (trades["exit_time"] - trades["entry_time"]).dt.total_seconds() / HOUR
     went_deep = deepest > 5 * usual_win or (trades["exit_bar"] < 0).any()
     if won >= 0.9 and hours.count() and hours.max() > 30 * max(hours.median(), 4) and went_deep:
         return (
-            f"It holds losers without a stop: {won:.0%} of its trades win, half of them within "
-            f"{max(hours.median(), 1):,.0f} h, but it waited {hours.max() / 24:,.0f} days for one."
+            f"Losing trades stay open without a stop loss. {won:.0%} of the trades won, and half "
+            f"of all trades closed within {counted(round(max(hours.median(), 1)), 'hour')}. But "
+            f"one trade stayed open for {hours.max() / 24:,.0f} days."
         )
     return ""
 
@@ -191,9 +192,9 @@ def _rollover(replay: Replay, track: Track) -> str:
     if count < 10 or made < luck or not 0 < money.sum() * min(0.75, max(0.5, 2 * share)) < made:
         return ""
     return (
-        f"{count:,} brief trades around the daily rollover made "
-        f"{made:,.2f} of its {money.sum():,.2f} {track.currency}. There the bid dips because the "
-        "spread widens, and a tester seldom charges that spread."
+        f"{count:,} brief trades near the daily rollover made {made:,.2f} {track.currency}, and "
+        f"all trades together made {money.sum():,.2f}. At the rollover the spread widens and the "
+        "bid dips. A tester seldom charges that wide spread."
     )
 
 
@@ -209,8 +210,8 @@ def _few_trades(track: Track) -> str:
         return ""
     which = "trade" if needed == 1 else f"{needed} trades"
     return (
-        f"Without its best {which} of {len(results):,}, it would have made "
-        f"{made - best[needed - 1]:+,.2f} {track.currency} in place of {made:+,.2f}."
+        f"The profit depends on very few of the {len(results):,} trades. Without the best {which}, "
+        f"it would be {made - best[needed - 1]:+,.2f} {track.currency} instead of {made:+,.2f}."
     )
 
 
@@ -221,8 +222,8 @@ def _impossible_fills(fills: pd.DataFrame, currency: str) -> str:
     if len(better) <= max(1, 0.02 * len(placed)) and gained <= 0.1 * abs(placed["profit"].sum()):
         return ""
     return (
-        f"{len(better):,} of {counted(len(placed), 'fill')} had a better price than any in their "
-        f"bar, first on {times.format_time(better['time'].iloc[0])}, which is worth {gained:,.2f} "
-        f"{currency}. Its prices were faulty, or the report was changed, or the bars are of a very "
-        "different feed."
+        f"{len(better):,} of {counted(len(placed), 'deal')} got a better price than any price in "
+        f"their bar. The first was on {times.format_time(better['time'].iloc[0])}. The better "
+        f"prices are worth {gained:,.2f} {currency}. The tester's prices were wrong, or the report "
+        "was changed, or your bars come from a very different broker."
     )
