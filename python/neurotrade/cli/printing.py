@@ -101,13 +101,14 @@ def print_verdict(verdict: nt.Verdict) -> None:
     print_sentence(verdict)
 
 
-def print_sentence(verdict: nt.Verdict) -> None:
+def print_sentence(verdict: nt.Verdict | str) -> None:
     """A script that reads the output gets the whole verdict as the last line."""
     if not sys.stdout.isatty():
-        print_lines("", verdict.sentence)
+        print_lines("", str(verdict))
         return
     width = min(shutil.get_terminal_size().columns - 1, 100)
-    found, *advice = (text.wrapped(paragraph, width) for paragraph in verdict.paragraphs)
+    paragraphs = [verdict] if isinstance(verdict, str) else verdict.paragraphs
+    found, *advice = (text.wrapped(paragraph, width) for paragraph in paragraphs)
     print_lines("", "\n\n".join([click.style(found, bold=True), *advice]))
 
 
