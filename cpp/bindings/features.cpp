@@ -58,6 +58,7 @@ void bind_pipeline(py::module_& module) {
              for (const int number : numbers) joins.push_back(static_cast<Join>(number));
              return on_longer_bars(self, joins, length, timeframe);
            })
+      .def("copy", &Pipeline::copy)
       .def("floats", &run<float>)
       .def("doubles", &run<double>)
       .def("push", &push, py::arg(), py::arg().noconvert())

@@ -185,6 +185,19 @@ class Lag {
     return std::exchange(ring_[oldest_], value);
   }
 
+  void update_all(const double* values, double* outputs, std::size_t count) {
+    const std::size_t size = ring_.size(), kept = std::min(count, size);
+    const std::size_t read = (oldest_ + 1) % size, written = (read + count - kept) % size;
+    const std::size_t read_to_end = std::min(kept, size - read);
+    const std::size_t written_to_end = std::min(kept, size - written);
+    outputs = std::copy_n(&ring_[read], read_to_end, outputs);
+    outputs = std::copy_n(ring_.data(), kept - read_to_end, outputs);
+    std::copy_n(values, count - kept, outputs);
+    std::copy_n(values + count - kept, written_to_end, &ring_[written]);
+    std::copy_n(values + count - kept + written_to_end, kept - written_to_end, ring_.data());
+    oldest_ = (read + count - 1) % size;
+  }
+
   void state(Archive& archive) {
     archive("ring", ring_);
     archive("oldest", oldest_);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include "features/columns.hpp"
 #include "features/indicators.hpp"
 
 namespace nt::features {
@@ -10,17 +11,29 @@ namespace {
 
 using std::size_t;
 
-// `Step` is a function of the inputs, or a machine with update() and state().
+bool has_nan(Column values, size_t bars) {
+  return dispatch([&](auto isa) { return any_nan<isa()>(values, bars); });
+}
+
+// `Step` is a function of the inputs, or a class with update() and state(). A class may also have
+// update_all(), which does the same as update() for many values that are not NaN.
 template <class Step, size_t... input>
 class BarByBar final : public Operation {
  public:
   explicit BarByBar(Step step) : step_(std::move(step)) {}
 
+  std::unique_ptr<Operation> copy() const override { return std::make_unique<BarByBar>(step_); }
   size_t inputs() const override { return sizeof...(input); }
 
   void run([[maybe_unused]] const Column* inputs, double* __restrict outputs,
            size_t bars) override {
-    for (size_t bar = 0; bar < bars; ++bar) outputs[bar] = next(inputs[input][bar]...);
+    if constexpr (requires { step_.update_all(*inputs, outputs, bars); }) {
+      if (bars > 1 && !has_nan(*inputs, bars)) return step_.update_all(*inputs, outputs, bars);
+    }
+    // The compiler can keep a local copy of the state in registers.
+    std::conditional_t<has_state, Step, Step&&> step = std::move(step_);
+    for (size_t bar = 0; bar < bars; ++bar) outputs[bar] = next(step, inputs[input][bar]...);
+    if constexpr (has_state) step_ = std::move(step);
   }
 
   void state([[maybe_unused]] Archive& archive) override {
@@ -30,24 +43,32 @@ class BarByBar final : public Operation {
  private:
   static constexpr bool has_state = requires(Step step, Archive& archive) { step.state(archive); };
 
-  double next(auto... values) {
+  static double next(Step& step, auto... values) {
     if ((std::isnan(values) || ...)) return no_value;
     if constexpr (has_state) {
-      return step_.update(values...);
+      return step.update(values...);
     } else {
-      return step_(values...);
+      return step(values...);
     }
   }
 
   Step step_;
 };
 
-class ZeroInWarmUp final : public Operation {
-  size_t inputs() const override { return 1; }
+class OnVectors final : public Operation {
+ public:
+  OnVectors(Arithmetic kind, size_t inputs) : kind_(kind), inputs_(inputs) {}
+
+  std::unique_ptr<Operation> copy() const override { return std::make_unique<OnVectors>(*this); }
+  size_t inputs() const override { return inputs_; }
   void run(const Column* inputs, double* outputs, size_t bars) override {
-    std::replace_copy_if(*inputs, *inputs + bars, outputs, [](double x) { return x != x; }, 0.0);
+    dispatch([&](auto isa) { compute<isa()>(kind_, *inputs, inputs[inputs_ - 1], outputs, bars); });
   }
   void state(Archive&) override {}
+
+ private:
+  Arithmetic kind_;
+  size_t inputs_;
 };
 
 template <size_t inputs, class Step>
@@ -57,10 +78,9 @@ std::unique_ptr<Operation> of(Step step) {
   }(std::make_index_sequence<inputs>());
 }
 
-// Keeps every value finite, and its square within a float.
-double bounded(double value) { return std::min(1e18, std::max(-1e18, value)); }
-
-std::int64_t whole(double value) { return static_cast<std::int64_t>(bounded(value)); }
+std::int64_t whole(double value) {
+  return static_cast<std::int64_t>(std::min(largest_value, std::max(-largest_value, value)));
+}
 
 // From -0.5 to 0.5 of the step between round numbers, which is 0.01 for prices from 0.5 to 5.
 double past_round_number(double price) {
@@ -101,19 +121,19 @@ std::unique_ptr<Operation> make_operation(const std::string& name,
   const auto count = [&](size_t index) { return static_cast<size_t>(whole(number(index))); };
 
   if (name == "constant") return of<0>([value = number(0)] { return value; });
-  if (name == "add") return of<2>([](double a, double b) { return bounded(a + b); });
-  if (name == "subtract") return of<2>([](double a, double b) { return bounded(a - b); });
-  if (name == "multiply") return of<2>([](double a, double b) { return bounded(a * b); });
-  if (name == "divide") return of<2>([](double a, double b) { return b ? bounded(a / b) : 0; });
-  if (name == "smaller") return of<2>([](double a, double b) { return std::min(a, b); });
-  if (name == "larger") return of<2>([](double a, double b) { return std::max(a, b); });
-  if (name == "above") return of<2>([](double a, double b) { return a > b ? 1.0 : 0.0; });
-  if (name == "abs") return of<1>([](double x) { return std::abs(x); });
+  if (name == "add") return std::make_unique<OnVectors>(Arithmetic::add, 2);
+  if (name == "subtract") return std::make_unique<OnVectors>(Arithmetic::subtract, 2);
+  if (name == "multiply") return std::make_unique<OnVectors>(Arithmetic::multiply, 2);
+  if (name == "divide") return std::make_unique<OnVectors>(Arithmetic::divide, 2);
+  if (name == "smaller") return std::make_unique<OnVectors>(Arithmetic::smaller, 2);
+  if (name == "larger") return std::make_unique<OnVectors>(Arithmetic::larger, 2);
+  if (name == "above") return std::make_unique<OnVectors>(Arithmetic::above, 2);
+  if (name == "abs") return std::make_unique<OnVectors>(Arithmetic::abs, 1);
+  if (name == "or_zero") return std::make_unique<OnVectors>(Arithmetic::or_zero, 1);
   if (name == "sqrt") return of<1>([](double x) { return std::sqrt(std::max(x, 0.0)); });
   if (name == "log") return of<1>([](double x) { return x > 0 ? std::log(x) : 0; });
   if (name == "sin") return of<1>([](double x) { return std::sin(x); });
   if (name == "cos") return of<1>([](double x) { return std::cos(x); });
-  if (name == "or_zero") return std::make_unique<ZeroInWarmUp>();
   if (name == "past_round_number") return of<1>([](double x) { return past_round_number(x); });
   if (name == "remainder") {
     return of<1>([divisor = std::max<std::int64_t>(whole(number(0)), 1)](double x) {
@@ -122,7 +142,8 @@ std::unique_ptr<Operation> make_operation(const std::string& name,
   }
   if (name == "lookup") {
     return of<1>([values = std::vector(parameters.begin(), parameters.end())](double x) {
-      return x >= 0 && x < static_cast<double>(values.size()) ? values[static_cast<size_t>(x)] : 0;
+      const bool inside = x >= 0 && x < static_cast<int>(values.size());
+      return inside ? values[static_cast<int>(x)] : 0;
     });
   }
   if (name == "calendar") {

@@ -2,48 +2,113 @@
 
 #include <chrono>
 
+#include "features/columns.hpp"
 #include "features/indicators.hpp"
 #include "runtime/interrupt.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace nt::features {
 
 using std::size_t;
 
+namespace {
+
+// The trunk takes a chunk of bars, and then each branch takes that chunk. Both go through it a
+// block at a time, so that the values of their steps stay in the fastest cache.
+constexpr size_t block_bars = 128, chunk_bars = 8 * block_bars, branch_width = 32;
+constexpr size_t padding = 8;  // spreads the values over the sets of the cache
+
+}  // namespace
+
 Pipeline::Pipeline(size_t sources, std::vector<Step> steps, std::vector<size_t> outputs)
     : sources_(sources),
       steps_(std::move(steps)),
       outputs_(std::move(outputs)),
-      blocks_((sources + steps_.size()) * stride) {
-  const auto known = [&](size_t value) { return value < sources_ + inputs_.size(); };
-  for (const Step& step : steps_) {
-    require(step.operation && step.inputs.size() == step.operation->inputs() &&
-                std::ranges::all_of(step.inputs, known),
-            "A feature has the wrong inputs.");
-    inputs_.emplace_back();
-    for (const size_t value : step.inputs) inputs_.back().push_back(block(value));
+      branches_(divide_up(width(), branch_width)),
+      places_(sources + steps_.size()) {
+  // For each value, the one branch that needs it, or else the trunk.
+  std::vector<Branch*> owners(places_.size());
+  const auto claim = [&](size_t value, size_t known, Branch* branch) {
+    require(value < known, "A feature has the wrong inputs.");
+    owners[value] = !owners[value] || owners[value] == branch ? branch : &trunk_;
+  };
+  for (size_t i = 0; i < width(); ++i) {
+    claim(outputs_[i], places_.size(), &branches_[i / branch_width]);
   }
-  require(std::ranges::all_of(outputs_, known), "A feature has the wrong inputs.");
+  size_t most_columns = branch_width;
+  for (size_t value = places_.size(); value-- > sources_;) {
+    const Step& step = steps_[value - sources_];
+    require(step.operation && step.inputs.size() == step.operation->inputs(),
+            "A feature has the wrong inputs.");
+    if (!owners[value]) owners[value] = &trunk_;
+    for (const size_t input : step.inputs) claim(input, value, owners[value]);
+    most_columns = std::max(most_columns, step.inputs.size());
+  }
+
+  size_t size = 0;
+  for (size_t value = 0; value < places_.size(); ++value) {
+    places_[value] = {size, value < sources_ || owners[value] == &trunk_};
+    size += (places_[value].shared ? chunk_bars : block_bars) + padding;
+    if (value >= sources_) owners[value]->steps.push_back(value - sources_);
+  }
+  values_.resize(size);
+  trunk_.columns.resize(most_columns);
+  for (Branch& branch : branches_) branch.columns.resize(most_columns);
+}
+
+std::shared_ptr<Pipeline> Pipeline::copy() const {
+  auto other = std::make_shared<Pipeline>(*this);
+  for (Step& step : other->steps_) step.operation = step.operation->copy();
+  return other;
+}
+
+void Pipeline::run_steps(Branch& branch, size_t offset, size_t bars) {
+  for (const size_t number : branch.steps) {
+    const Step& step = steps_[number];
+    Column* input = branch.columns.data();
+    for (const size_t value : step.inputs) *input++ = values_of(value, offset);
+    step.operation->run(branch.columns.data(), values_of(sources_ + number, offset), bars);
+  }
+}
+
+template <class T>
+void Pipeline::run_branch(size_t number, T* rows, size_t first, size_t bars) {
+  Branch& branch = branches_[number];
+  const size_t left = number * branch_width, columns = std::min(branch_width, width() - left);
+  for (size_t offset = 0; offset < bars; offset += block_bars) {
+    const size_t count = std::min(block_bars, bars - offset);
+    run_steps(branch, offset, count);
+    for (size_t i = 0; i < columns; ++i) {
+      const Column values = branch.columns[i] = values_of(outputs_[left + i], offset);
+      for (size_t bar = 0; bar < count && std::isnan(values[bar]); ++bar) {
+        branch.warmup = std::max(branch.warmup, first + offset + bar + 1);
+      }
+    }
+    T* const corner = rows + (first + offset) * width() + left;
+    dispatch([&](auto isa) {
+      write_rows<isa()>(branch.columns.data(), columns, corner, width(), count);
+    });
+  }
 }
 
 template <class T>
 size_t Pipeline::run(const Column* sources, T* rows, size_t bars) {
-  size_t warmup = 0;
-  for (size_t first = 0; first < bars; first += block_bars) {
+  for (size_t first = 0; first < bars; first += chunk_bars) {
     if (first) check_interrupt();
-    const size_t count = std::min(block_bars, bars - first);
-    for (size_t i = 0; i < sources_; ++i) std::copy_n(sources[i] + first, count, block(i));
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      steps_[i].operation->run(inputs_[i].data(), block(sources_ + i), count);
+    const size_t count = std::min(chunk_bars, bars - first);
+    for (size_t i = 0; i < sources_; ++i) std::copy_n(sources[i] + first, count, values_of(i, 0));
+    for (size_t offset = 0; offset < count; offset += block_bars) {
+      run_steps(trunk_, offset, std::min(block_bars, count - offset));
     }
-    for (size_t column = 0; column < width(); ++column) {
-      const double* const values = block(outputs_[column]);
-      T* const written = rows + first * width() + column;
-      for (size_t bar = 0; bar < count; ++bar) written[bar * width()] = static_cast<T>(values[bar]);
-      for (size_t bar = 0; bar < count && std::isnan(values[bar]); ++bar) {
-        warmup = std::max(warmup, first + bar + 1);
-      }
+    const auto run_one = [&](size_t number) { run_branch(number, rows, first, count); };
+    if (count >= block_bars) {
+      parallel_for(branches_.size(), run_one);
+    } else {
+      for (size_t number = 0; number < branches_.size(); ++number) run_one(number);
     }
   }
+  size_t warmup = 0;
+  for (Branch& branch : branches_) warmup = std::max(warmup, std::exchange(branch.warmup, 0));
   return warmup;
 }
 
@@ -64,6 +129,13 @@ class OnLongerBars final : public Operation {
     require(length > 0 && !bar_.empty() && inner_->sources() == bar_.size() && inner_->width() == 1,
             "A feature has the wrong inputs.");
     for (const double& value : bar_) sources_.push_back(&value);
+  }
+
+  std::unique_ptr<Operation> copy() const override {
+    auto other = std::make_unique<OnLongerBars>(*this);
+    other->inner_ = inner_->copy();
+    for (size_t i = 0; i < bar_.size(); ++i) other->sources_[i] = &other->bar_[i];
+    return other;
   }
 
   size_t inputs() const override { return joins_.size(); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "features/operations.hpp"
+#include "runtime/aligned.hpp"
 
 namespace nt::features {
 
@@ -19,6 +20,8 @@ class Pipeline {
 
   Pipeline(std::size_t sources, std::vector<Step> steps, std::vector<std::size_t> outputs);
 
+  std::shared_ptr<Pipeline> copy() const;  // with a state of its own
+
   std::size_t sources() const { return sources_; }
   std::size_t width() const { return outputs_.size(); }
 
@@ -31,16 +34,34 @@ class Pipeline {
   }
 
  private:
-  double* block(std::size_t value) { return &blocks_[value * stride]; }
+  // The steps that only some neighbouring outputs need. Branches can run on different threads.
+  struct Branch {
+    std::vector<std::size_t> steps;
+    std::vector<Column> columns;  // room for the inputs of one step, or for the branch's outputs
+    std::size_t warmup = 0;
+  };
 
-  // Steps take a block of bars in turn. The padding spreads the blocks over the cache's sets.
-  static constexpr std::size_t block_bars = 128, stride = block_bars + 8;
+  // Where a value is kept. A shared value has room for a chunk of bars, any other for a block.
+  struct Place {
+    std::size_t start = 0;
+    bool shared = false;
+  };
+
+  double* values_of(std::size_t value, std::size_t offset) {
+    return &values_[places_[value].start + (places_[value].shared ? offset : 0)];
+  }
+  // For the block that begins `offset` bars into the chunk.
+  void run_steps(Branch& branch, std::size_t offset, std::size_t bars);
+  template <class T>
+  void run_branch(std::size_t number, T* rows, std::size_t first, std::size_t bars);
 
   std::size_t sources_;
   std::vector<Step> steps_;
   std::vector<std::size_t> outputs_;
-  std::vector<double> blocks_;               // (values, stride)
-  std::vector<std::vector<Column>> inputs_;  // of each step, in blocks_
+  Branch trunk_;  // the steps that several branches need
+  std::vector<Branch> branches_;
+  std::vector<Place> places_;  // of each value, in values_
+  AlignedVector<double> values_;
 };
 
 // How the values of shorter bars make that of a longer one.

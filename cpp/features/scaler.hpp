@@ -24,6 +24,7 @@ class Scaler {
     require(inputs > 0 && mean_.size() == size() && factor_.size() == size() &&
                 std::ranges::all_of(columns_, [&](std::size_t column) { return column < inputs; }),
             "The scaling does not fit the inputs.");
+    while (in_place_ < size() && columns_[in_place_] == in_place_) ++in_place_;
   }
 
   std::size_t inputs() const { return inputs_; }
@@ -31,19 +32,27 @@ class Scaler {
 
   template <class T>
   float value(const T* row, std::size_t i) const {
-    const T scaled = (row[columns_[i]] - static_cast<T>(mean_[i])) * static_cast<T>(factor_[i]);
-    return std::min(limit_, std::max(-limit_, static_cast<float>(scaled)));
+    return scale(row[columns_[i]], i);
   }
 
-  void apply(const float* row, float* scaled) const {
-    for (std::size_t i = 0; i < size(); ++i) scaled[i] = value(row, i);
+  void apply(const float* row, float* __restrict scaled) const {
+    for (std::size_t i = 0; i < in_place_; ++i) scaled[i] = scale(row[i], i);  // on vectors
+    for (std::size_t i = in_place_; i < size(); ++i) scaled[i] = value(row, i);
   }
 
  private:
+  template <class T>
+  float scale(T given, std::size_t i) const {
+    const T scaled = (given - static_cast<T>(mean_[i])) * static_cast<T>(factor_[i]);
+    const float limit = limit_;
+    return std::min(limit, std::max(-limit, static_cast<float>(scaled)));
+  }
+
   std::size_t inputs_;
   std::vector<std::size_t> columns_;
   std::vector<double> mean_, factor_;
   float limit_;
+  std::size_t in_place_ = 0;  // the number of leading columns that keep their place in the row
 };
 
 // Each column's mean and standard deviation, past the warm-up.

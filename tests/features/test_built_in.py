@@ -107,6 +107,23 @@ def test_bars_in_any_portions_give_the_same_values_across_a_restart(bars, seed):
         assert window.ready == (row >= whole.warmup + 3)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_wide_table_has_the_bits_of_a_stream_at_any_thread_count(bars, dtype):
+    pipeline, bars = Pipeline([*nt.features.market(), nt.features.rsi(9).lag(300)]), bars[:1_200]
+    window, streamed = Window(pipeline, 1, bars.timeframe), []
+    for bar in np.column_stack([bars.seconds, *bars.prices, bars.volume]).tolist():
+        window.push(bar)
+        streamed.append(window.rows[0].astype(dtype))
+    before = nt.get_threads()
+    try:
+        for threads in (1, 3):
+            nt.set_threads(threads)
+            table = pipeline.table(bars, dtype)
+            assert (table.rows.tobytes(), table.warmup) == (np.array(streamed).tobytes(), 309)
+    finally:
+        nt.set_threads(before)
+
+
 def test_names_can_be_typed_and_stored(bars):
     listed = [one for one in references(bars) if "volume" not in one.name.partition("(")[2][:14]]
     listed = ("other", *listed, f.rsi(3).on("4h").named("slow"))

@@ -74,7 +74,10 @@ class Pipeline:
         return FeatureTable(*run([*sources, *own], len(bars)))
 
     def machine(self, timeframe: int) -> core.Pipeline:
-        """A new one for bars of this length. It takes the parts of BAR, then `columns`."""
+        """A new native pipeline for this timeframe. It takes the parts of BAR, then `columns`."""
+        return _unused_machine(self, timeframe).copy()
+
+    def _build(self, timeframe: int) -> core.Pipeline:
         keys = [*BAR, *(column(name).key for name in self.columns), *(s.key for s in self._steps)]
         places, steps = {key: place for place, key in enumerate(keys)}, []
         for step in self._steps:
@@ -83,12 +86,18 @@ class Pipeline:
                 inner, length = Pipeline(step.inputs), _longer(step, timeframe)
                 inputs = [*BAR, *(column(name).key for name in inner.columns)]
                 joins = [_JOINS.get(name, _LAST) for name in (*BAR, *inner.columns)]
-                operation = inner.machine(length).on_longer_bars(joins, length, timeframe)
+                operation = inner._build(length).on_longer_bars(joins, length, timeframe)
             else:
                 operation = core.Operation(step.operation, step.parameters)
             steps.append((step.key, operation, [places[key] for key in inputs]))
         outputs = [places[one.key] for one in self.features]
         return core.Pipeline(len(keys) - len(steps), steps, outputs)
+
+
+@functools.lru_cache(maxsize=16)
+def _unused_machine(pipeline: Pipeline, timeframe: int) -> core.Pipeline:
+    """Copying a native pipeline is much faster than building it, and every fold needs one."""
+    return pipeline._build(timeframe)
 
 
 @functools.lru_cache(maxsize=64)
