@@ -227,6 +227,16 @@ def test_files_as_people_save_them(read, change, block_bytes, monkeypatch):
     assert_same(read(change(lines())))
 
 
+@pytest.mark.parametrize("title", range(0, 70, 7))  # which moves the end of the sampled bytes
+@pytest.mark.parametrize("count", [3, 100])
+def test_a_unicode_minus_is_read_as_utf8(read, count, title):
+    bars = nt.synthetic.random_walk(count)
+    header, *rows = lines(bars=bars)
+    rows = [f"\u2212{number}.5,{row}" for number, row in enumerate(rows)]
+    found = read(["#" + "a" * title, f"Change,{header}", *rows])
+    assert_array_equal(found.extra["Change"], -np.arange(count) - 0.5)
+
+
 def test_an_archive_gives_its_one_table(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("status.txt", "no gaps")

@@ -53,12 +53,7 @@ def blocks(path: Path, encoding: str | None, advice: str = "") -> Iterator[tuple
             file = stack.enter_context(_UNPACKERS[mark].open(raw))
         head = file.read(_SAMPLE_BYTES)
         file.seek(0)
-        if len(head) == _SAMPLE_BYTES and b"\n" in head:  # end on a whole character, even in UTF-32
-            head = head[: head.rfind(b"\n") // 4 * 4 + 4]
-        if encoding is None:
-            if (best := charset_normalizer.from_bytes(head, cp_exclusion=["ascii"]).best()) is None:
-                raise InputError(f"This does not look like a table. Save it as CSV{advice}.")
-            encoding = best.encoding
+        encoding = encoding or _encoding_of(head, advice)
         # The parser takes "\r\n" as it is, which spares translating nearly every file.
         source = io.TextIOWrapper(file, encoding, "replace", "\n" if b"\n" in head else None)
         size, on_disk = FIRST_BLOCK_SIZE, path.stat().st_size
@@ -66,6 +61,17 @@ def blocks(path: Path, encoding: str | None, advice: str = "") -> Iterator[tuple
             text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # also of joined files
             yield text, raw.tell() / on_disk
             size = min(4 * size, LONGEST_LINE)
+
+
+def _encoding_of(head: bytes, advice: str) -> str:
+    if len(head) == _SAMPLE_BYTES and (end := head.rfind(b"\n")) >= 0:  # end on a whole character
+        head = head[: end // 4 * 4 + 4 if b"\0" in head else end]
+    # The library ranks encodings by how much the text looks like prose, which numbers never do.
+    # So its threshold is high, and UTF-8 wins wherever it is among the matches.
+    matches = charset_normalizer.from_bytes(head, threshold=1, cp_exclusion=["ascii"])
+    if not matches:
+        raise InputError(f"The file does not look like a table. Save it as CSV{advice}.")
+    return max(matches, key=lambda match: "utf_8" in match.could_be_from_charset).encoding
 
 
 def _table_in(archive: ZipFile) -> IO[bytes]:

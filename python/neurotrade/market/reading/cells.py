@@ -32,6 +32,7 @@ DATE = re.compile(
     rf"{_GAP}*\d{{1,4}}(?!\d)[.,]?|\d{{4}}{_GAP}*{_MONTH}$|\d{{4}}{_GAP}+\d\d?$)",
     re.ASCII,
 )
+_YEAR_FIRST = re.compile(r"(\d{4})[-./](\d\d)[-./](\d\d)", re.ASCII)
 _HALF = r"(?:[-: ]*([ap])[. ]*m?(?![a-z])[. ]*)?"
 _SIXTIETHS = r"(?:(?::|\.?(?=\d\d))(\d\d?+))?+"  # "130" and "14.3" may have lost a zero
 _CLOCK = re.compile(
@@ -69,6 +70,8 @@ def date_and_rest(cell: str) -> tuple[str, str]:
 
 def days(cell: str) -> tuple[float, float, float]:
     """Since 1970, with the date read as ymd, dmy and mdy. NaN where there is no such day."""
+    if plain := _YEAR_FIRST.fullmatch(cell):  # the usual form needs none of the slower steps below
+        return (_day(*plain.groups()),) * 3
     date, rest = date_and_rest(cell)
     if not DATE.match(date) or isnan(clock(rest)[0]):
         return nan, nan, nan
