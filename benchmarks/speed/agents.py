@@ -75,12 +75,6 @@ def collection() -> Rows:
     yield alone("Memory of 500 passes", passes.nbytes, 150e6, megabytes)
 
 
-def article_collection() -> Rows:
-    """The collection that took the OPPO article's author three days, at the article's sizes."""
-    run = partial(nt.collect, nt.OPPO(preset="article"), articles_period(), passes=PASSES)
-    yield alone("500 passes of the article's random models", timed(run))
-
-
 def transformer_operations(width: int, blocks: int, tokens: int, sequences: int) -> float:
     """In the blocks' products, forward and backward, without those that a causal mask hides."""
     return 6 * sequences * tokens * blocks * (12 * width**2 + (tokens + 1) * width)

@@ -129,6 +129,16 @@ def test_a_policy_that_would_lose_a_thin_edge_stays_flat(bars, tmp_path, monkeyp
         assert len(model.history) == 1
 
 
+def test_a_thin_edge_on_minute_bars_is_checked_whatever_its_sharpe_ratio_a_year(monkeypatch):
+    hourly = nt.synthetic.planted(4_000, "feature", 0.1)
+    minutes = hourly.time[0] + np.timedelta64(1, "h") + np.arange(4_000).astype("m8[m]")
+    bars = nt.Bars.from_frame(hourly.to_frame().set_axis(minutes), symbol="EURUSD")
+    assert nt.Forecaster(features=["signal"]).fit(bars).evidence.expected_sharpe > 10
+    monkeypatch.setattr(Critic, "profits", lambda _, passes: -np.ones(passes.steps))
+    model = nt.CWBC(**QUICK | {"updates": 1}, features=["signal"]).fit(bars)
+    assert "not expected to pay its costs" in model.why_no_trades(bars)
+
+
 def test_it_trades_by_its_policy_alone(agent, bars, tmp_path, monkeypatch):
     agent.save(tmp_path / "model")
     monkeypatch.setattr(nt.Forecaster, "__init__", None)

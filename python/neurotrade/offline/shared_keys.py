@@ -46,6 +46,9 @@ class _SharedKeys(nn.Transformer):
         return functional.attention_step(qkv, bias, self.heads, band, key_heads=1)
 
 
+del nn.Layer.kinds[_SharedKeys.__name__]  # it is never stored, and users cannot name it
+
+
 def _folded(layer: nn.Transformer) -> _SharedKeys:
     weights = layer.weights
     for block in range(layer.blocks):

@@ -268,11 +268,12 @@ class Agent(Model):
 
     def _trade(self, simulation: Simulation, stop: int) -> None:
         self.rules_for(simulation.bars, simulation.broker)
-        if self.stop_loss or self.risk:  # which the native loop knows nothing of
-            super()._trade(simulation, stop)
+        if self.abstains:  # its policy has no weights, so no feature or network needs to run
+            self.pipeline.check(simulation.bars)
+            simulation.follow(np.zeros(stop - simulation.cursor))
             return
         self._rule().trade(simulation, self._shared_table(simulation), stop)
-        if self.rules.terms:  # the next fold has others
+        if self.rules.terms:  # the next fold's critic chooses other features
             del simulation.memo[self.pipeline]
 
     def _facts(self) -> dict[str, Any]:

@@ -29,7 +29,9 @@ from neurotrade.trading.broker import Broker
 _MOST_TERMS = 6
 _LEAST_TERM = 0.1  # of the strongest
 _FULL_LOT = 1.3  # the forecast that is worth the whole lot, in root mean squares of those that pay
-_THIN_EDGE = 3.0  # the Sharpe ratio up to which a trained policy is put on trial
+# The Sharpe ratio a bar up to which a trained policy is checked. A policy wavers on every bar, so a
+# ratio a year would let the thin edges of minute bars pass.
+_THIN_EDGE = 0.1
 _TRIAL = 32, 600  # passes and their bars
 
 
@@ -51,14 +53,15 @@ class Critic:
         if reason := model._why_flat():
             self.findings = Findings(reason.replace("The forecaster", "The agent's critic"), {})
             return
-        self._promised = model.evidence.expected_sharpe
+        targets = Targets.of(bars, broker)
+        self._promised = model.evidence.expected_sharpe / np.sqrt(targets.per_year)
         found = list(_terms(model))
         self.findings = Findings(model._outcome(), {term.name: names for term, names in found})
         enter, leave, surcharges = model._thresholds
         self.terms = (*(term for term, _ in found), _surcharge(surcharges, bars.timeframe))
 
         # By the bar at whose open a step trades, and as shares of the price.
-        counted = Targets.of(bars, broker).usable  # which the rollover's bars are not
+        counted = targets.usable  # which the rollover's bars are not
         self._drift = np.r_[0, np.nan_to_num(model.predict(bars) / bars.close)[:-1] * counted]
         self._costs = core.unit_costs(broker.quotes(bars))
         # A position earns for as long as the forecast lasts, so a bar bears only a part of the

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from neurotrade.offline.policy import Policy
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.files import Arrays
 from neurotrade.strategies.agents.env_spec import COLUMNS, EnvSpec
+from neurotrade.trading.decision import Decision
 from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.sizing import Stop
 
@@ -50,7 +51,19 @@ class AgentRule:
         """Do what feeding a new stream every bar before `stop` would."""
         first = simulation.cursor - 1
         self._trader.warm_up(table, first, simulation.account.balance, *self._memory)
-        simulation.target = self._trader.trade(simulation.native, table, first, stop - 1)
+        if not (self._stop_loss or self._risk):
+            simulation.target = self._trader.trade(simulation.native, table, first, stop - 1)
+            return
+        # The native loop knows only the agent's own stops and volume.
+        for bar in range(first, stop - 1):
+            if bar < table.warmup:
+                simulation.step(0)
+                continue
+            account = _NO_ACCOUNT
+            if self._needs_account:
+                account = _account_state(simulation.account, int(simulation.bars.seconds[bar + 1]))
+            *order, risk = self.decide(table.rows[bar], account)
+            simulation.step(Decision(*cast(Any, order), risk=risk))
 
     def checked(self, close: Any, account: Any, next_time: int) -> tuple[float, float, list[Any]]:
         if self._in_points and close % 1:

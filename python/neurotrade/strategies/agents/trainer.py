@@ -34,6 +34,7 @@ Figures = dict[str, Any]
 
 _WORTH_SAYING = 30  # seconds
 _CURVE_POINTS = 200
+_WARM_UP_BARS = 50_000  # before the validation bars; older bars would only cost time
 
 
 class AgentTrainer:
@@ -193,8 +194,10 @@ class AgentTrainer:
     def _validated(self, policy: Policy) -> Figures:
         if self._split == len(self._bars):
             return {}
+        earlier = min(self._split, _WARM_UP_BARS + self._environment.history.first_bar)
+        bars = self._bars[self._split - earlier :]
         with held_warnings():
-            result = backtest(self._trading(policy), self._bars, self._broker, self._split)
+            result = backtest(self._trading(policy), bars, self._broker, earlier)
         merit = self._agent.merit(result) if len(result.ledger.deals) else None
         return {"validation_profit": result.stats["net_profit"], "validation_merit": merit}
 
