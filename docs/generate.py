@@ -6,6 +6,7 @@ member whose docstring starts with "Internal" is left out.
 
 import functools
 import inspect
+import itertools
 import pkgutil
 import re
 from collections.abc import Iterator
@@ -14,7 +15,8 @@ from typing import Any
 
 import neurotrade as nt
 from neurotrade.cli import app
-from neurotrade.runtime.settings import DESCRIPTION
+from neurotrade.runtime.settings import DESCRIPTION, Configured
+from neurotrade.strategies.classifier.autoencoder import ENCODERS
 from neurotrade.strategies.model import KINDS, model_class
 
 DOCS = Path(__file__).parent
@@ -150,6 +152,19 @@ def entry(name: str, value: Any, constructor: bool = True) -> tuple[str, str, li
     return name, escaped(re.sub(r"\n{3,}", "\n\n", DESCRIPTION.sub("", text)).strip()), listed
 
 
+def presets(cls: Any) -> Iterator[str]:
+    """For each preset of a class with settings, the defaults that it changes."""
+    if not issubclass(cls, Configured):
+        return
+    kinds = [{"kind": kind} for kind in ENCODERS] if cls is nt.Autoencoder else [{}]
+    for preset, kind in itertools.product(cls.SETTINGS.PRESETS, kinds):
+        chosen, usual = kind | {"preset": preset}, cls(**kind).settings | {"preset": preset}
+        changed = [f"`{k}={v!r}`" for k, v in cls(**chosen).settings.items() if v != usual[k]]
+        if changed:
+            given = " and ".join(f"`{k}={v!r}`" for k, v in chosen.items())
+            yield f"With {given}, these defaults change: {', '.join(changed)}."
+
+
 def describe(name: str, value: Any, seen: dict[tuple[type, str], type]) -> Iterator[str]:
     yield f"### {name}"
     if not callable(value):
@@ -159,6 +174,7 @@ def describe(name: str, value: Any, seen: dict[tuple[type, str], type]) -> Itera
     yield from (f"`{call}`" if call != name else "", prose, "\n".join(listed))
     if not inspect.isclass(value):
         return
+    yield from presets(value)
     own, elsewhere = [], {}
     for key, owner, member in members(value):
         home = owner if id(owner) in links() else seen.setdefault((owner, key), value)
