@@ -1,10 +1,14 @@
 #include "effects/effects.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "bindings/common.hpp"
 #include "broker/quotes.hpp"
 #include "broker/signals.hpp"
+#include "effects/evidence.hpp"
+#include "effects/thresholds.hpp"
+#include "runtime/aligned.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -15,6 +19,7 @@ using namespace effects;
 using std::size_t;
 using Inputs = const Array<std::int32_t>&;
 using Floats = const Array<float>&;
+using Doubles = const Array<double>&;
 using BinArrays = std::pair<Array<float>, Array<std::int32_t>>;  // edges, levels
 using TermArrays = std::tuple<Array<std::int32_t>, Array<std::int32_t>, Array<float>>;
 
@@ -37,7 +42,7 @@ TermList terms_of(const Bins& bins, const TermArrays& arrays) {
   const auto& [signals, conditions, steps] = arrays;
   const TermList terms{bins, view(signals), view(conditions), view(steps)};
   const auto fits = [&](auto input) {
-    return terms.stride() >= (input < 0 ? 1 : bins.count(input));
+    return terms.stride() >= (input < 0 ? 1 : bin_count(bins.levels[input]));
   };
   require(terms.conditions.size() == terms.count() && all_within(terms.signals, -1, bins.width()) &&
               all_within(terms.conditions, -1, bins.width()) &&
@@ -53,10 +58,10 @@ Array<double> summed(size_t size, Floats inputs, Floats score, Floats weight, co
   require(view(score).size() == count && view(weight).size() == count, "Wrong sizes.");
   const Rows all{inputs.data(), score.data(), weight.data(), count};
   return filled<double>({size}, [&](std::span<double> total) {
-    std::vector<std::vector<float>> parts((count + task_rows - 1) / task_rows);
+    std::vector<AlignedVector<float>> parts(divide_up(count, task_rows));
     parallel_for(parts.size(), [&](size_t task) {
       const size_t first = task * task_rows;
-      parts[task].resize(size);
+      parts[task].assign(size, 0);
       add(Rows{all.inputs + first * width, all.score + first, all.weight + first,
                std::min(task_rows, count - first)},
           parts[task].data());
@@ -66,20 +71,82 @@ Array<double> summed(size_t size, Floats inputs, Floats score, Floats weight, co
   });
 }
 
+TermGrid grid_of(Inputs levels, Inputs signals, Inputs conditions) {
+  const size_t width = view(levels).size();
+  require(all_within(view(levels), 0, 256) && all_within(view(signals), 0, width) &&
+              all_within(view(conditions), 0, width),
+          "The terms do not fit the inputs.");
+  return {view(levels), view(signals), view(conditions)};
+}
+
 Array<double> screen(const BinArrays& arrays, Inputs signals, Inputs conditions, Floats inputs,
                      Floats score, Floats weight) {
-  const TermGrid screen{bins_of(arrays, inputs), view(signals), view(conditions)};
-  const size_t width = screen.bins.width();
-  require(all_within(screen.signals, 0, width) && all_within(screen.conditions, 0, width),
-          "The terms do not fit the inputs.");
-  size_t size = 2 * width;
-  for (size_t input = 0; input < width; ++input) size += 2 * screen.bins.count(input);
-  for (const auto input : screen.conditions) {
-    size += 2 * screen.signals.size() * screen.bins.count(input);
-  }
-  return summed(size, inputs, score, weight, [&](const Rows& rows, float* sums) {
-    dispatch([&](auto isa) { add_screen<isa()>(screen, rows, sums); });
+  const Bins bins = bins_of(arrays, inputs);
+  const TermGrid grid = grid_of(arrays.second, signals, conditions);
+  return summed(grid.size(), inputs, score, weight, [&](const Rows& rows, float* sums) {
+    dispatch([&](auto isa) { add_screen<isa()>(grid, bins, rows, sums); });
   });
+}
+
+Shapes shapes_of(Doubles steps, Doubles priors) {
+  require(steps.ndim() == 2 && steps.shape(0) == priors.size(), "Wrong sizes.");
+  return {view(steps), view(priors), size_t(steps.shape(1))};
+}
+
+using ShapesByLevels = std::map<std::int32_t, const Shapes*>;
+
+// The likeliest terms as (log odds, signal, condition, shape, prior chance, weight). The priors
+// are those of the inputs as they are, of their step functions, and (conditions, signals).
+std::vector<Candidate> shortlist(Inputs levels, Inputs signals, Inputs conditions, Doubles sums,
+                                 Doubles plain, Doubles stepped, Doubles crossed,
+                                 const ShapesByLevels& alone, const ShapesByLevels& with_signal,
+                                 double least, double reach, size_t most) {
+  const TermGrid grid = grid_of(levels, signals, conditions);
+  require(view(sums).size() == grid.size() && plain.size() == levels.size() &&
+              stepped.size() == levels.size() &&
+              crossed.size() == signals.size() * conditions.size(),
+          "Wrong sizes.");
+  const LongCall long_call;
+  constexpr double one[] = {1};
+  const Shapes unchanged(one, one, 1);
+  std::map<const Shapes*, std::vector<Pair>> families;
+  const auto family = [&](const ShapesByLevels& shapes, size_t input) -> std::vector<Pair>& {
+    const Shapes* const own = shapes.at(grid.levels[input]);
+    require(own && own->bins == bin_count(grid.levels[input]), "The shapes do not fit the bins.");
+    return families[own];
+  };
+  for (std::int32_t i = 0; i < levels.size(); ++i) {
+    families[&unchanged].push_back({i, -1, plain.data()[i], grid.plain(i)});
+    family(alone, i).push_back({-1, i, stepped.data()[i], grid.stepped(i)});
+  }
+  const double* prior = crossed.data();
+  for (size_t c = 0; c < grid.conditions.size(); ++c) {
+    std::vector<Pair>& pairs = family(with_signal, grid.conditions[c]);
+    for (size_t s = 0; s < grid.signals.size(); ++s) {
+      pairs.push_back({grid.signals[s], grid.conditions[c], *prior++, grid.crossed(c, s)});
+    }
+  }
+  Shortlist found{least, reach};
+  for (auto& each : families) {
+    std::erase_if(each.second, [](const Pair& pair) { return !(pair.prior > 0); });
+    dispatch([&](auto isa) { add_likely<isa()>(*each.first, each.second, sums.data(), found); });
+  }
+  return found.best(most);
+}
+
+py::tuple fit_effects(Doubles products, Doubles fits, Doubles noises, Doubles log_priors,
+                      Doubles shrinks, const std::vector<double>& nones, size_t sweeps) {
+  const auto terms = fits.size();
+  require(products.size() == terms * terms && noises.size() == terms &&
+              log_priors.size() == shrinks.size() * terms,
+          "Wrong sizes.");
+  const Evidence evidence{view(products), view(fits), view(noises), view(log_priors),
+                          view(shrinks)};
+  double chance = 0;
+  const auto coefficients = filled<double>({size_t(terms)}, [&](std::span<double> values) {
+    chance = single_effects(evidence, nones, sweeps, values);
+  });
+  return py::make_tuple(coefficients, chance);
 }
 
 Array<double> products(const BinArrays& bins, const TermArrays& arrays, Floats inputs, Floats score,
@@ -91,20 +158,27 @@ Array<double> products(const BinArrays& bins, const TermArrays& arrays, Floats i
   });
 }
 
+// (rows, terms): each term by itself.
+Array<float> values(const BinArrays& bins, const TermArrays& arrays, Floats inputs) {
+  const TermList terms = terms_of(bins_of(bins, inputs), arrays);
+  const size_t count = inputs.shape(0);
+  return filled<float>({count, terms.count()}, [&](std::span<float> written) {
+    dispatch([&](auto isa) { write_values<isa()>(terms, inputs.data(), count, written.data()); });
+  });
+}
+
 Array<float> forecasts(const BinArrays& bins, const TermArrays& arrays, Floats inputs) {
   const TermList terms = terms_of(bins_of(bins, inputs), arrays);
   const size_t count = inputs.shape(0), width = terms.bins.width();
   const float* const rows = inputs.data();
   return filled<float>({count}, [&](std::span<float> values) {
-    parallel_for((count + task_rows - 1) / task_rows, [&](size_t task) {
+    parallel_for(divide_up(count, task_rows), [&](size_t task) {
       const size_t first = task * task_rows, part = std::min(task_rows, count - first);
       dispatch(
           [&](auto isa) { evaluate<isa()>(terms, rows + first * width, part, &values[first]); });
     });
   });
 }
-
-using Doubles = const Array<double>&;
 
 // (3, bars), as shares of the price: half a round trip, and the swap of a long and of a short.
 Array<double> unit_costs(const Quotes& quotes) {
@@ -135,31 +209,33 @@ Array<std::int8_t> band_signals(Doubles forecasts, Doubles surcharges, double en
   return signals;
 }
 
-// What these sides make of the moves, less `unit_costs`.
-double gain(const Array<std::int8_t>& sides, Doubles moves, Doubles costs) {
-  const size_t bars = view(sides).size();
-  require(view(moves).size() == bars && view(costs).size() == 3 * bars, "Wrong sizes.");
-  const double *const trade = costs.data(), *const longs = trade + bars,
-                      *const shorts = longs + bars;
-  double total = 0;
-  for (size_t bar = 0; bar < bars; ++bar) {
-    const int side = sides.data()[bar], before = bar ? sides.data()[bar - 1] : 0;
-    total += side * moves.data()[bar] - std::abs(side - before) * trade[bar] -
-             (before > 0) * longs[bar] - (before < 0) * shorts[bar];
-  }
-  return total;
+// For each pair of thresholds: what its trades make of `moves`, less `unit_costs`.
+Array<double> gains(Doubles forecasts, Doubles surcharges, Doubles enter, Doubles leave,
+                    Doubles moves, Doubles costs) {
+  const auto bars = forecasts.size();
+  require(surcharges.size() == bars && moves.size() == bars && costs.size() == 3 * bars &&
+              enter.size() == leave.size(),
+          "Wrong sizes.");
+  const ForecastRows rows{view(forecasts), view(surcharges), view(moves), view(costs)};
+  return filled<double>({view(enter).size()}, [&](std::span<double> totals) {
+    dispatch([&](auto isa) { band_gains<isa()>(rows, enter.data(), leave.data(), totals); });
+  });
 }
 
 }  // namespace
 
 void bind_effects(py::module_ module) {
   module.attr("LEVELS_PER_UNIT") = levels_per_unit;
+  py::class_<Shapes>(module, "Shapes").def(py::init(&shapes_of));
   module.def("screen", &screen);
+  module.def("shortlist", &shortlist);
+  module.def("single_effects", &fit_effects);
+  module.def("values", &values);
   module.def("products", &products);
   module.def("forecasts", &forecasts);
   module.def("unit_costs", &unit_costs);
   module.def("band_signals", &band_signals);
-  module.def("gain", &gain);
+  module.def("gains", &gains);
 }
 
 }  // namespace nt

@@ -66,7 +66,8 @@ def test_its_costs_are_those_that_the_broker_charges(eurusd):
     held[:3] = held[-3:] = 0
     result = nt.backtest(np.roll(held, -1) * 0.1, bars, broker)
     gross = 10_000 * (held[:-1] @ np.diff(bars.open))
-    costs = -core.gain(held, np.zeros(500), core.unit_costs(broker.quotes(bars)) * bars.open)
+    rates, zeros = core.unit_costs(broker.quotes(bars)) * bars.open, np.zeros(500)
+    (costs,) = -core.gains(held, zeros, [0.5], [0.5], zeros, rates)
     assert 10_000 * costs == pytest.approx(gross - result.stats["net_profit"], rel=0.01)
 
 
@@ -84,8 +85,9 @@ def test_it_does_not_learn_the_dip_of_the_bid_at_the_rollover():
     assert not nt.Forecaster().fit(dipped(11), free).abstains
 
 
-def test_a_long_history_in_parts_gives_the_same_model(model, monkeypatch):
-    monkeypatch.setattr(forecaster, "_KEPT_BYTES", 0)
+@pytest.mark.parametrize("columns", [0, 100])
+def test_a_long_history_in_parts_gives_the_same_model(model, monkeypatch, columns):
+    monkeypatch.setattr(forecaster, "_KEPT_VALUES", columns * len(TRAIN))
     monkeypatch.setattr("neurotrade.features.pipeline._PART_VALUES", 100_000)
     again = nt.Forecaster().fit(TRAIN)
     np.testing.assert_allclose(again.predict(BARS), model.predict(BARS), 1e-3, 1e-8)

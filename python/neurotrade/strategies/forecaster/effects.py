@@ -9,11 +9,29 @@ from numpy.typing import NDArray
 from neurotrade._core import effects as core
 from neurotrade.runtime import files
 from neurotrade.runtime.errors import InputError
+from neurotrade.strategies.forecaster.shapes import QUANTILES
 
 
 class Bins(NamedTuple):
     edges: NDArray[np.float32]  # (9, inputs)
     levels: NDArray[np.int32]  # (inputs,)
+
+    @classmethod
+    def of(cls, quantiles: NDArray[np.float32], levels: NDArray[np.int32]) -> Self:
+        """Each edge lies a little from its quantile towards the median, so that equal values share
+        a bin.
+        """
+        inwards = np.where(np.array(QUANTILES) > 0.5, -1e-4, 1e-4)[:, None]
+        return cls(np.ascontiguousarray(quantiles + inwards, np.float32), levels)
+
+
+def quantiles_of(sample: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From (rows, inputs) to (9, inputs)."""
+    ordered = np.empty(sample.shape[::-1], np.float32)
+    for first in range(0, len(sample), 128):  # a block at a time stays in the cache
+        ordered[:, first : first + 128] = sample[first : first + 128].T
+    ordered.sort()
+    return ordered[:, (np.array(QUANTILES) * len(sample)).astype(int)].T
 
 
 class Terms(NamedTuple):

@@ -3,7 +3,9 @@
 import copy
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from neurotrade.features import listing
 from neurotrade.features.broad import USUAL_MOVE
 from neurotrade.features.feature import Feature
-from neurotrade.features.pipeline import FeatureTable, Pipeline, pipeline_of
+from neurotrade.features.pipeline import FeatureTable, Pipeline, Window, pipeline_of
 from neurotrade.features.scaler import Scaler
 from neurotrade.live.stream import ModelStream
 from neurotrade.market.bars import Bars
@@ -24,8 +26,9 @@ from neurotrade.runtime.progress import Progress
 from neurotrade.runtime.settings import setting
 from neurotrade.strategies.forecaster import pooling, regressors, search
 from neurotrade.strategies.forecaster.donors import Donor, opened_donor
-from neurotrade.strategies.forecaster.effects import Effects
+from neurotrade.strategies.forecaster.effects import Bins, Effects, quantiles_of
 from neurotrade.strategies.forecaster.inputs import SCALED_LIMIT, Inputs, inputs_of, scaler_for
+from neurotrade.strategies.forecaster.problem import Columns, InputTable, Parts, Problem
 from neurotrade.strategies.forecaster.targets import Targets
 from neurotrade.strategies.forecaster.thresholds import Thresholds, best_thresholds
 from neurotrade.strategies.model import Model
@@ -40,7 +43,7 @@ if TYPE_CHECKING:
 
 _FEWEST_ROWS = 40
 _SAMPLE_ROWS = 2_000  # about so many settle the scaling and the bins
-_KEPT_BYTES = 2**28  # of inputs; more are computed again for each pass over them
+_KEPT_VALUES = 2**26  # of the inputs, at 4 bytes each
 _LEAST_CHANCE = 0.5
 
 
@@ -120,7 +123,7 @@ class Forecaster(SignalModel):
         self._learned: Effects | regressors.Regressors | None = None
         self._thresholds = Thresholds.never()
         self._given_donor: Donor | None = None  # as the last fit left it
-        self._stored_features: Any = None  # from a file, since `market()` may have changed
+        self._stored_features: Any = None  # those of a file, if `market()` has changed since
 
     @property
     def fitted(self) -> bool:
@@ -147,6 +150,8 @@ class Forecaster(SignalModel):
 
     @property
     def pipeline(self) -> Pipeline:
+        if not (self.donor or self._stored_features):
+            return self._inputs.pipeline
         given = self._donor.features if self._donor else ()
         return pipeline_of((*self._features, *given, USUAL_MOVE))
 
@@ -158,7 +163,7 @@ class Forecaster(SignalModel):
     def fit(self, bars: Bars, broker: Broker | None = None, progress: bool | None = None) -> Self:
         """Learn from all of `bars` what the next move depends on, and which forecasts pay."""
         draft, broker = self._draft(bars, broker, progress)
-        problem = draft._problem(bars, broker, progress, _KEPT_BYTES)
+        problem = draft._problem(bars, broker, progress, _KEPT_VALUES)
         draft._learn(problem, search.ALONE, bars, broker, progress)
         vars(self).update(vars(draft))
         return self
@@ -175,7 +180,7 @@ class Forecaster(SignalModel):
         """Internal: a model for each market, with the effects that it shares with others."""
         models = {}
         for names in pooling.comparable(markets):
-            bars, room = [markets[name] for name in names], _KEPT_BYTES // len(names)
+            bars, room = [markets[name] for name in names], _KEPT_VALUES // len(names)
             drafts, problems = [], []
             for name in names:
                 with naming(name):
@@ -252,21 +257,15 @@ class Forecaster(SignalModel):
         )
         return np.hstack([rows[:, :own], given, rows[:, -1:]], dtype=np.float32)
 
-    def _problem(self, bars: Bars, broker: Broker, show: bool | None, room: int) -> search.Problem:
-        """Settles the scaling. Inputs of up to `room` bytes are kept."""
-        inputs, earlier, count = self._inputs, self.window - 1, len(bars) - 1
-        keep = self.learner is not None or 4 * count * len(inputs.levels) <= room
-        warmup, kept = 0, []
-
-        def unscaled() -> Iterator[tuple[slice, Singles]]:
-            nonlocal warmup
+    def _problem(self, bars: Bars, broker: Broker, show: bool | None, room: int) -> Problem:
+        """Also settles the scaling. The problem keeps at most `room` input values."""
+        inputs, count = self._inputs, len(bars) - 1
+        keep = self.learner is not None or count * len(inputs.levels) <= room
+        warmup, kept, rng, samples = 0, [], np.random.default_rng(0), []
+        with Progress("Computing the features", count, show) as progress:
             for rows, table in self._window(bars.timeframe).tables(bars[:count], self._precision):
                 warmup = max(warmup, table.warmup and rows.start + table.warmup)
-                yield rows, self._unscaled(table, earlier, rows.stop - rows.start)
-
-        with Progress("Computing the features", count, show) as progress:
-            rng, samples = np.random.default_rng(0), []
-            for rows, part in unscaled():
+                part = self._unscaled(table, self.window - 1, rows.stop - rows.start)
                 progress.update(rows.stop)
                 kept += [(rows, part)] * keep
                 picked = rng.random(len(part)) * count < _SAMPLE_ROWS
@@ -279,17 +278,32 @@ class Forecaster(SignalModel):
                 )
             sample = np.concatenate(samples)
             self._scaler = scaler = scaler_for(sample, inputs.levels)
-            kept = [(rows, scaler.apply(part)) for rows, part in kept]
+            for place, (rows, part) in enumerate(kept):  # so that the table never exists twice
+                kept[place] = rows, scaler.apply(part)
+        shape, compute = (count, len(inputs.levels)), partial(self._scaled, bars[:count], scaler)
+        bins = Bins.of(scaler.apply(quantiles_of(sample)), inputs.levels)
+        priors = inputs.priors * (scaler.factor != 0)[:, None]
+        return Problem(InputTable(compute, shape, room, kept), targets, bins, priors)
 
-        def parts() -> Any:
-            return kept or ((rows, scaler.apply(part)) for rows, part in unscaled())
-
-        bins = search.bins_of(scaler.apply(sample), inputs.levels)
-        return search.Problem(parts, targets, bins, inputs.priors * (scaler.factor != 0)[:, None])
+    def _scaled(self, bars: Bars, scaler: Scaler, columns: Columns) -> Parts:
+        """Computes only the features of these columns, unless a donor's outputs are among them."""
+        features = self._features
+        scaler = replace(
+            scaler, columns=columns, mean=scaler.mean[columns], factor=scaler.factor[columns]
+        )
+        if columns[-1] >= len(features):
+            for rows, table in self._window(bars.timeframe).tables(bars, self._precision):
+                part = self._unscaled(table, self.window - 1, rows.stop - rows.start)
+                yield rows, scaler.apply(part)
+        else:
+            scaler = replace(scaler, size=len(columns), columns=np.arange(len(columns)))
+            window = Window(Pipeline(features[column] for column in columns), 1, bars.timeframe)
+            for rows, table in window.tables(bars, self._precision):
+                yield rows, scaler.apply(table.rows)
 
     def _learn(
         self,
-        problem: search.Problem,
+        problem: Problem,
         shared: search.Shared,
         bars: Bars,
         broker: Broker,
@@ -299,7 +313,7 @@ class Forecaster(SignalModel):
         if self.learner is None:
             self._learned, chance, forecasts = search.search(problem, shared)
         else:
-            whole = np.concatenate([part for _, part in problem.parts()])
+            whole = np.concatenate([part for _, part in problem.table.whole()])
             self._learned, t, forecasts = regressors.cross_fit(
                 self.learner, whole, targets, self.seed, show
             )
@@ -433,7 +447,8 @@ class Forecaster(SignalModel):
         self.shares_with = tuple(map(str, facts.get("shares with", ())))
         if self.donor:
             self._given_donor = Donor(Model.from_stored(stored.parts["trained donor"]), self.keep)
-        self._stored_features = listing.checked_features("inputs", facts["inputs"])
+        features = listing.checked_features("inputs", facts["inputs"])
+        self._stored_features = None if features == self._inputs.features else features
         self._scaler = Scaler.from_arrays(stored.arrays, SCALED_LIMIT)
         self._learned, self._thresholds = (
             Effects.from_arrays(stored.arrays),

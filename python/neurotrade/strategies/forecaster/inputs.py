@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from neurotrade.features import broad
 from neurotrade.features.feature import Feature, column
 from neurotrade.features.library import TIME_PARTS
 from neurotrade.features.listing import Features
+from neurotrade.features.pipeline import Pipeline, pipeline_of
 from neurotrade.features.scaler import Scaler
 from neurotrade.market.validation import Floats
 
@@ -23,10 +24,16 @@ _MOST_CROSSED = 48  # of the user's inputs, since the time grows with their squa
 _LEVELS = dict(zip(TIME_PARTS, (24, 7, 32, 13, 31, 60, 168, 28), strict=True))
 
 
-class Inputs(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Inputs:
     features: tuple[Feature, ...]
     priors: Floats  # (features + the donor's outputs, 3)
-    levels: NDArray[np.int32]  # of a part of the calendar; else 0
+    levels: NDArray[np.int32]  # how many values a part of the calendar has; 0 for other inputs
+
+    @functools.cached_property
+    def pipeline(self) -> Pipeline:
+        """That of a forecaster without a donor. A walk-forward test asks for it very often."""
+        return pipeline_of((*self.features, broad.USUAL_MOVE))
 
 
 @functools.lru_cache(maxsize=16)

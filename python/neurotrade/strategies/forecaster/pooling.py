@@ -14,7 +14,9 @@ from neurotrade.market.bars import Bars
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.strategies.forecaster import search
 from neurotrade.strategies.forecaster.effects import Terms
-from neurotrade.strategies.forecaster.search import Problem, Shared, Term
+from neurotrade.strategies.forecaster.problem import Problem
+from neurotrade.strategies.forecaster.screening import Grid, Screening, Term, as_terms
+from neurotrade.strategies.forecaster.search import Shared
 from neurotrade.strategies.forecaster.targets import RowScores
 
 _NONE = (0.7, 0.8, 0.9)  # for each shared effect, the prior chance that there is none
@@ -37,23 +39,33 @@ def comparable(markets: Mapping[str, Bars]) -> list[list[str]]:
 
 
 def shared_effects(problems: Sequence[Problem], clocks: Sequence[Seconds]) -> list[Shared]:
-    """For each symbol. `clocks` have the time of each row."""
-    found = [search.ALONE] * len(problems)
+    """What each symbol takes from the pool. `clocks` have the time of each row."""
+    if len(problems) < 2:
+        return [search.ALONE] * len(problems)
     scores = [problem.targets.scores() for problem in problems]
-    if len(problems) < 2 or not (shortlist := search.screened(problems, scores)):
+    shares, bins = np.max([problem.priors for problem in problems], axis=0), problems[0].bins
+    grid = Grid.of(shares)
+    screenings = [Screening.of(*one, grid) for one in zip(problems, scores, strict=True)]
+    found = [search.ALONE._replace(screening=one) for one in screenings]
+    if not (shortlist := Screening.joined(screenings).shortlist(bins.levels, shares)):
         return found
     listed, priors = list(shortlist), np.array([prior for prior, _ in shortlist.values()])
-    terms = search.as_terms(problems[0].bins, listed)
+    terms = as_terms(bins, listed)
     sums = [problem.products(terms, *one) for problem, one in zip(problems, scores, strict=True)]
     products, fits = map(np.array, zip(*sums, strict=True))  # (symbols, terms, terms) and two axes
     pooled = products.sum(axis=0)
-    noises = _variances(problems, scores, clocks, terms) / np.maximum(np.diag(pooled), 1e-9)
     totals = [one.weight.sum(dtype=float) for one in scores]
     variances = _WEAKER**2 * np.dot(totals, [problem.variances for problem in problems])
+
+    def likeliest(noises: Floats, none: float) -> tuple[Floats, float]:
+        return search.single_effects(pooled, fits.sum(axis=0), noises, priors, variances, [none])
+
+    # The true noise takes a pass over the rows, and it can only weaken the evidence.
+    if likeliest(np.ones(len(listed)), _NONE[0])[1] < 0.5:
+        return found
+    noises = _variances(problems, scores, clocks, terms) / np.maximum(np.diag(pooled), 1e-9)
     for none in _NONE:
-        effect, chance = search.single_effects(
-            pooled, fits.sum(axis=0), np.maximum(noises, 1), priors, variances, [none]
-        )
+        effect, chance = likeliest(np.maximum(noises, 1), none)
         if chance < 0.5:
             break
         effect = _one_kind(effect, pooled)
@@ -76,14 +88,14 @@ def _variances(
     clocks: Sequence[Seconds],
     terms: Terms,
 ) -> Floats:
-    """Of each term's fit over all the symbols."""
+    """The variance of each term's fit over all the symbols."""
     times = np.unique(np.concatenate(clocks))
-    sums = np.zeros((len(terms.signals), len(times)), np.float32)
+    sums = np.zeros((len(times), len(terms.signals)), np.float32)
     for problem, (score, _), clock in zip(problems, scores, clocks, strict=True):
         slots = times.searchsorted(clock)
-        for rows, x in problem.parts():
-            sums[:, slots[rows]] += search.values(problem.bins, terms, x) * score[rows]
-    return np.einsum("jt,jt->j", sums, sums, dtype=float)
+        for rows, values in problem.values(terms):
+            sums[slots[rows]] += values * score[rows, None]
+    return np.einsum("tj,tj->j", sums, sums, dtype=float)
 
 
 def _one_kind(effect: Floats, products: Floats) -> Floats:

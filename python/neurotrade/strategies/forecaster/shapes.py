@@ -21,12 +21,15 @@ class Shapes(NamedTuple):
 
 @functools.cache
 def shapes(levels: int, alone: bool) -> Shapes:
-    """For a part of the calendar with so many levels, or with 0 for any other input. Those that
-    stand `alone` are more than those that multiply a signal, since they are tried far less often.
+    """The shapes for a part of the calendar with so many levels, or with 0 for any other input.
+
+    More shapes are tried `alone` than with a signal, because each of the latter is tried with
+    every signal.
     """
     found = _of_calendar(levels, alone) if levels else _of_quantiles(alone)
-    steps, priors = (np.array(part, float) for part in zip(*found, strict=True))
-    return Shapes(steps, priors / priors.sum())
+    kinds = [np.atleast_2d(steps) for steps, _ in found]
+    priors = np.repeat([prior for _, prior in found], [len(steps) for steps in kinds])
+    return Shapes(np.concatenate(kinds, dtype=float), priors / priors.sum())
 
 
 def _of_quantiles(alone: bool) -> list[tuple[Floats, float]]:
@@ -54,20 +57,18 @@ def _of_quantiles(alone: bool) -> list[tuple[Floats, float]]:
 
 
 def _of_calendar(levels: int, alone: bool) -> list[tuple[Floats, float]]:
-    def window(first: int, length: int) -> Floats:
-        return np.where((np.arange(levels) - first) % levels < length, 1.0, 0)
-
-    starts, lengths = range(levels), [n for n in _LENGTHS if 3 * n <= 2 * levels]
-    found = [(window(first, length), 1.0) for length in lengths for first in starts]
+    """Each entry is (shapes, levels), with the prior weight of each of those shapes."""
+    starts, lengths = np.arange(levels), [n for n in _LENGTHS if 3 * n <= 2 * levels]
+    windows = [1.0 * ((starts - starts[:, None]) % levels < length) for length in lengths]
+    found = [(steps, 1.0) for steps in windows]
     if levels > 32:
         return found
-    found += [(2 * steps - 1, 0.3) for steps, _ in found]
-    angles = 2 * np.pi * np.arange(levels) / levels
-    found += [(np.cos(n * (angles - start)), 0.5) for n in (1, 2) for start in angles]
+    found += [(2 * steps - 1, 0.3) for steps in windows]
+    angles = 2 * np.pi * starts / levels
+    found += [(np.cos(n * (angles - angles[:, None])), 0.5) for n in (1, 2)]
     # A price that tends to rise at one time of the day or week must tend to fall at another.
-    return found + [
-        (window(first, length) - window(second, length), 0.25 if levels > 7 else 1.0)
-        for length in lengths[:7] * alone
-        for first in starts
-        for second in range(first + length, min(levels, first + levels + 1 - length))
-    ]
+    for length, steps in zip(lengths[:7] * alone, windows, strict=False):
+        later = starts - starts[:, None]
+        first, second = np.nonzero((length <= later) & (later <= levels - length))
+        found.append((steps[first] - steps[second], 0.25 if levels > 7 else 1.0))
+    return found

@@ -67,22 +67,28 @@ def best_thresholds(forecasts: Floats, targets: Targets, bars: Bars, broker: Bro
     surcharges, counted = _surcharges(costs[0], hours), targets.unit * targets.usable
     shown, by_row = forecasts * targets.unit, surcharges[hours]
     drift, moves = forecasts * counted, targets.moves * counted
-    scale, best, most = math.sqrt(np.mean(drift**2)), Promise(Thresholds.never(), 0.0, 0.0), 0.0
-    for entry, exit in itertools.product(_ENTRIES, _EXITS) if scale else ():
-        thresholds = Thresholds(entry * scale, exit * entry * scale, surcharges)
-        held = sides(0, core.band_signals(shown, by_row, thresholds.enter, thresholds.leave))
-        if (gain := core.gain(held, drift, costs)) > most:
-            risk = math.sqrt(np.mean((held * moves) ** 2) / targets.per_year) * len(held) + 1e-300
-            most, best = (
-                gain,
-                Promise(thresholds, gain / risk, core.gain(held, moves, costs) / risk),
-            )
-    return best
+    scale = math.sqrt(np.mean(drift**2))
+    entries = np.repeat(_ENTRIES, len(_EXITS))
+    enter, leave = entries * scale, np.tile(_EXITS, len(_ENTRIES)) * entries * scale
+    gains = core.gains(shown, by_row, enter, leave, drift, costs)
+    if not (scale and gains[best := int(gains.argmax())] > 0):
+        return Promise(Thresholds.never(), 0.0, 0.0)
+    thresholds = Thresholds(float(enter[best]), float(leave[best]), surcharges)
+    held = sides(0, core.band_signals(shown, by_row, thresholds.enter, thresholds.leave))
+    risk = math.sqrt(np.mean((held * moves) ** 2) / targets.per_year) * len(held) + 1e-300
+    (realised,) = core.gains(shown, by_row, [thresholds.enter], [thresholds.leave], moves, costs)
+    return Promise(thresholds, float(gains[best] / risk), float(realised / risk))
 
 
 def _surcharges(costs: Floats, hours: NDArray[np.int64]) -> Floats:
-    """An hour's dearer days count, since the hour of the rollover can change with the season."""
-    by_hour = [np.sort(costs[hours == hour]) for hour in range(24)]
-    dearer = np.array([one[len(one) * 4 // 5] if len(one) else 0 for one in by_hour])
+    """By what share each hour costs more than usual.
+
+    An hour is judged by its dearer days, because the rollover's hour can change with the season.
+    """
+    ordered, dearer = costs[np.argsort(hours.astype(np.uint8), kind="stable")], np.zeros(24)
+    stops = np.bincount(hours, minlength=24).cumsum().tolist()
+    for hour, (first, stop) in enumerate(itertools.pairwise([0, *stops])):
+        if first < stop:
+            dearer[hour] = np.sort(ordered[first:stop])[(stop - first) * 4 // 5]
     usual = np.median(dearer[dearer > 0]) if dearer.any() else 1
     return np.maximum(dearer / usual - 1, 0)
