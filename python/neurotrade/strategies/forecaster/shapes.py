@@ -59,7 +59,8 @@ def _of_quantiles(alone: bool) -> list[tuple[Floats, float]]:
 def _of_calendar(levels: int, alone: bool) -> list[tuple[Floats, float]]:
     """Each entry is (shapes, levels), with the prior weight of each of those shapes."""
     starts, lengths = np.arange(levels), [n for n in _LENGTHS if 3 * n <= 2 * levels]
-    windows = [1.0 * ((starts - starts[:, None]) % levels < length) for length in lengths]
+    later = starts - starts[:, None]
+    windows = [(later % levels < length).astype(np.float64) for length in lengths]
     found = [(steps, 1.0) for steps in windows]
     if levels > 32:
         return found
@@ -68,7 +69,6 @@ def _of_calendar(levels: int, alone: bool) -> list[tuple[Floats, float]]:
     found += [(np.cos(n * (angles - angles[:, None])), 0.5) for n in (1, 2)]
     # A price that tends to rise at one time of the day or week must tend to fall at another.
     for length, steps in zip(lengths[:7] * alone, windows, strict=False):
-        later = starts - starts[:, None]
         first, second = np.nonzero((length <= later) & (later <= levels - length))
         found.append((steps[first] - steps[second], 0.25 if levels > 7 else 1.0))
     return found
