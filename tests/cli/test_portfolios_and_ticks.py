@@ -112,6 +112,14 @@ def test_the_deals_of_a_test_can_be_read_again(run, files):
     assert "has no deals" in run.refused(*words, "--deals", "bars.csv")
 
 
+def test_tries_are_counted(run, files):
+    run("train", "mlp", files[0], *QUICK, "--end", "2022-01", "--out", "m")
+    walk = "walk-forward", "mlp", files[0], *QUICK, "--train", 500, "--every", "1y"
+    for words in (walk, ("test", "m", files[0])):
+        assert run.json(*words, "--end", "2022-03", "--trials", 6)["verdict"]["trials"] == 6
+    assert "from --start 2030. The bars go" in run.refused("test", "m", files[0], "--start", 2030)
+
+
 def test_the_strategy_comes_before_the_files(run, files):
     for words in ([files[0]], [files[0], "mlp"]):
         assert "Name a strategy first" in run.refused("walk-forward", *words)

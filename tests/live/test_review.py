@@ -87,7 +87,7 @@ def test_a_trader_that_took_a_position_over_is_reviewed(eurusd):
 
 
 def test_there_must_be_something_to_review(eurusd):
-    with pytest.raises(nt.InputError, match="no trader's folder"):
+    with pytest.raises(nt.InputError, match="not the folder of a trader"):
         nt.review("live")
     with pytest.raises(nt.InputError, match="not traded a whole bar"):
         traded(eurusd, last=FIRST)

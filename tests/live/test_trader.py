@@ -287,7 +287,7 @@ def test_an_account_that_is_switched_during_a_pass_is_not_traded(mt5, start, acc
             mt5.account = account
             return self.decision
 
-    with pytest.raises(nt.InputError, match="logged in to"):
+    with pytest.raises(nt.InputError, match="real money|another account"):
         start(Slow()).step()
     assert mt5.requests == []
 

@@ -8,7 +8,7 @@ import click
 import neurotrade as nt
 from neurotrade.cli import options, printing, saving
 from neurotrade.live.deciding import in_file_name
-from neurotrade.market.names import same_market
+from neurotrade.market.names import matching
 from neurotrade.runtime import files
 from neurotrade.runtime.errors import held_warnings, warn
 from neurotrade.trading.markets import naming
@@ -34,6 +34,7 @@ def command(saved: Path, out: Path | None, symbol: str | None) -> None:
     Strategy Tester and on a demo account first.
     """
     loaded, path = nt.load(saved), out or saved.with_suffix(".onnx")
+    files.check_writable(path, saved)
     if (suffix := path.suffix.lower()) not in _METHODS:
         raise nt.InputError(f"The name {path} must end in .mq5, .onnx or .mqh.")
     if not isinstance(loaded, nt.Models):
@@ -52,8 +53,7 @@ def command(saved: Path, out: Path | None, symbol: str | None) -> None:
 
 
 def _name_of(symbol: str, models: nt.Models, saved: Path) -> str:
-    alike = (name for name in models if name.lower() == symbol.lower() or same_market(name, symbol))
-    if not (name := symbol if symbol in models else next(alike, None)):
+    if not (name := matching(symbol, models)):
         raise nt.InputError(
             f"{saved} has no model for {symbol}. Choose a --symbol: {', '.join(models)}."
         )

@@ -39,6 +39,14 @@ class Markets(NamedTuple):
         """For each symbol, the options that moved its times."""
         return {name: clock_options(options) for name, options in self.reading.items()}
 
+    def require_bars(self, start: str | None, end: str | None) -> None:
+        """Refuse --start and --end if no file has a bar between them."""
+        if not any(len(bars[start:end]) for bars in self.by_name.values()):
+            first = times.format_time(min(bars.seconds[0] for bars in self.by_name.values()))
+            last = times.format_time(max(bars.seconds[-1] for bars in self.by_name.values()))
+            given = f" from --start {start}" * bool(start) + f" to --end {end}" * bool(end)
+            raise nt.InputError(f"There are no bars{given}. The bars go from {first} to {last}.")
+
     def on_one_clock(self) -> Markets:
         """Refuse a portfolio whose files are in different time zones, and name the option."""
         from neurotrade.trading.markets import checked_markets

@@ -141,6 +141,13 @@ every = number(
     "forecaster, 12h for the MLP advisor, and 3mo for other strategies.",
 )
 report = page("--report", "Write the report to this HTML file. Default: none.")
+trials = click.option(
+    "--trials",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many strategies and settings you have tried on these bars, including this one. The "
+    "verdict then asks for stronger evidence. Default: 1.",
+)
 deals = file(
     "--deals",
     "Write the deals to this CSV file, which `neurotrade review --tested` can read. Default: none.",

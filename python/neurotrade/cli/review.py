@@ -50,5 +50,7 @@ def _print(found: nt.Review) -> None:
     printing.print_lines(found.title, "")
     printing.print_facts(found.facts)
     if found.verdict:
-        printing.print_lines("", f"The verdict on the live trades alone: {found.verdict}")
+        printing.print_lines(
+            "", f"The verdict on the live trades alone: {found.verdict.paragraphs[0]}"
+        )
     printing.print_sentence(found.sentence)

@@ -14,11 +14,12 @@ from typing import Any
 import neurotrade as nt
 from neurotrade.cli.options import Given
 from neurotrade.cli.printing import say
-from neurotrade.market.names import same_market
+from neurotrade.market.names import matching
 from neurotrade.runtime import files
 from neurotrade.runtime.checkpoint import Checkpoint
 from neurotrade.runtime.errors import explain
 
+_STAYS_FLAT = "will not trade, because its training found nothing that is worth trading."
 _LONGEST_NAME = 255  # in bytes, on the usual file systems
 
 
@@ -64,18 +65,24 @@ def save_model(model: Any, out: Path | None, clocks: Mapping[str, str] | None = 
     clocks = clocks or {"": ""}
     for name, one in model.items() if isinstance(model, dict) else [(None, model)]:
         training = getattr(one, "training", None)
-        symbol = name or getattr(training, "symbol", None)
-        alike = (clocks[own] for own in clocks if own == symbol or same_market(own, symbol))
-        clock = next(alike, next(iter(clocks.values())))
+        symbol = matching(name or getattr(training, "symbol", None), clocks)
+        clock = clocks[symbol or next(iter(clocks))]
         if clock and training and not training.clock:
             one.training = dataclasses.replace(training, clock=clock)
     model.save(out)
     say(f"Saved the model as {out}.")
+    if isinstance(model, dict):
+        if flat := [name for name, one in model.items() if getattr(one, "abstains", False)]:
+            say(f"For {', '.join(flat)}, the saved model {_STAYS_FLAT}")
+    elif getattr(model, "abstains", False):
+        say(f"The saved model {_STAYS_FLAT}")
 
 
-def write_report(result: Any, path: Path | None, source: str | None) -> None:
+def write_report(
+    result: Any, path: Path | None, source: str | None, trials: int | None = None
+) -> None:
     if path:
-        nt.report(result, path, source=source)
+        nt.report(result, path, trials=trials, source=source)
         say(f"Wrote the report to {path}.")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import neurotrade as nt
 from neurotrade.cli.markets import Markets
 from neurotrade.cli.options import CLOCK_OPTIONS, Given
-from neurotrade.market.names import same_market
+from neurotrade.market.names import matching
 from neurotrade.runtime.errors import InputError, unknown, warn
 from neurotrade.strategies.model import KINDS, model_class
 
@@ -139,8 +139,7 @@ def for_markets(loaded: Any, read: Markets) -> Any:
         return loaded
     chosen = nt.Models()
     for name, bars in read.by_name.items():
-        alike = (own for own in loaded if own == name or same_market(own, bars.symbol))
-        if own := name if name in loaded else next(alike, None):
+        if own := name if name in loaded else matching(bars.symbol, loaded):
             chosen[name] = loaded[own]
     if not chosen:
         raise InputError(

@@ -30,6 +30,7 @@ _DISTANCE = "in points, or as a multiple of the ATR such as 2atr. Default: that 
 )
 @options.number("--stop-loss", f"The stop loss {_DISTANCE}")
 @options.number("--take-profit", f"The take profit {_DISTANCE}")
+@options.trials
 @options.report
 @options.deals
 @options.page(
@@ -45,6 +46,7 @@ def command(
     end: str | None,
     report: Path | None,
     deals: Path | None,
+    trials: int | None,
     chart: Path | None,
     as_json: bool,
     **trading: Any,
@@ -72,12 +74,14 @@ def command(
             "Only a classifier on one symbol has a --chart. For other tests, use --report."
         )
     broker = shared_broker({"": model}, bars, **options.broker_settings(costs))
+    if start:
+        read.require_bars(start, end)
     first = start or _after_training(model, read, end)
     result = nt.backtest(model, bars, broker, first, end, finer=read.finer)
     scores = model.evaluate(bars, first, end) if scored else None
     saving.deliver(
-        lambda: _print(result, scores, as_json),
-        lambda: saving.write_report(result, report, read.source),
+        lambda: _print(result, scores, trials, as_json),
+        lambda: saving.write_report(result, report, read.source, trials),
         lambda: saving.write_deals(result, deals),
         lambda: scores.plot(chart) if chart and scores else None,
     )
@@ -112,8 +116,8 @@ def _after_training(model: Any, read: markets.Markets, end: str | None) -> np.da
     return first
 
 
-def _print(result: nt.Result, scores: Any, as_json: bool) -> None:
+def _print(result: nt.Result, scores: Any, trials: int | None, as_json: bool) -> None:
     if scores and not as_json:
         printing.print_lines(str(scores), "")
     more = {"forecasts": scores.to_dict()} if scores else {}
-    printing.print_judged(result, nt.assess(result), as_json, **more)
+    printing.print_judged(result, nt.assess(result, trials), as_json, **more)

@@ -42,11 +42,7 @@ def command(
     # A checkpoint is no input: the finished model may take its place.
     saving.check_can_save(model, out, paths, settings | fitting | {"checkpoint": None})
     read, broker = markets.read(paths, reading).on_one_clock(), options.broker_from(costs)
-    for bars in read.by_name.values():
-        if not len(chosen := bars[start:end]):
-            raise nt.InputError(
-                f"There are no bars from --start {start} to --end {end} in {bars!r}."
-            )
+    read.require_bars(start, end)
     if read.several:
         for name in fitting:
             raise nt.InputError(f"--{name} is for one symbol. Leave it out, or give one file.")
@@ -57,6 +53,7 @@ def command(
             lambda: saving.save_model(models, out, read.clocks),
         )
         return
+    chosen = read.bars[start:end]
     if getattr(model, "trades", True):
         broker = broker.for_bars(chosen)
     accepted = inspect.signature(model.fit).parameters

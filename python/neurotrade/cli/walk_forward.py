@@ -22,6 +22,7 @@ from neurotrade.runtime import files
     "Save the newest model to this file. For a portfolio, the file holds one model for each "
     "symbol. Default: none."
 )
+@options.trials
 @options.report
 @options.deals
 @options.as_json
@@ -34,6 +35,7 @@ def command(
     out: Path | None,
     report: Path | None,
     deals: Path | None,
+    trials: int | None,
     as_json: bool,
     **schedule: Any,
 ) -> None:
@@ -51,7 +53,7 @@ def command(
     broker, read = options.broker_from(costs), markets.read(paths, reading).on_one_clock()
 
     def show(result: nt.WalkForwardResult, interrupted: bool) -> None:
-        verdict = nt.assess(result)
+        verdict = nt.assess(result, trials)
         if not (interrupted or as_json or schedule["start"]):
             if read.several:
                 _suggest_earlier_start(result)
@@ -65,7 +67,7 @@ def command(
             lambda: show(result, interrupted),
             lambda: saving.save_model(result.model, out and place(out), read.clocks),
             lambda: saving.write_deals(result, deals and place(deals)),
-            lambda: saving.write_report(result, report and place(report), read.source),
+            lambda: saving.write_report(result, report and place(report), read.source, trials),
         )
 
     inputs = "walk-forward", strategy, paths, settings, costs, reading, schedule

@@ -40,16 +40,20 @@ _LATE = 60  # seconds
 
 
 class Review:
-    """What `nt.review` found. `nt.report` takes it.
+    """What `nt.review` found. You can give it to `nt.report`.
 
-    live: The `nt.Audit` of the trader's deals; None if there are none. On paper, it is `backtest`.
+    live: The `nt.Audit` of the trader's deals, or None if there are no deals. On paper, it is the
+        same as `backtest`.
     backtest: The result of the trader's decisions on the same bars, at the tested costs.
-    trades: A row for each target that was traded, with its `outcome` ("same", "missed", "extra" or
-        "other volume"), both sides' volume, prices and result, the entry's `delay` in seconds, and
-        `entry_slippage` and `exit_slippage` in points. Slippage is positive if it cost money.
-    outcome: "within", "below" or "above" what the earlier test led one to expect, or "unknown".
-    expected_profit: What that test gives in as many days: the least, the usual and the most.
-    expected_drawdown: The deepest that it gives.
+    trades: A table with one row for each target that was traded. Its `outcome` is "same", "missed",
+        "extra" or "other volume". It has the volume, the prices and the result, both live and
+        tested. `delay` is the entry's delay in seconds. `entry_slippage` and `exit_slippage` are in
+        points, and are positive if they cost money.
+    outcome: Whether the live result is "within", "below" or "above" the range of your earlier test.
+        Without such a test it is "unknown".
+    expected_profit: The lowest, the usual and the highest profit that the earlier test gives in the
+        same number of days.
+    expected_drawdown: The deepest drawdown that the earlier test gives in those days.
     """
 
     def __init__(
@@ -74,7 +78,7 @@ class Review:
 
     @cached_property
     def verdict(self) -> Verdict | None:
-        """Whether the live record alone shows an edge; None without deals."""
+        """The verdict on the live trades alone, or None if there are no deals."""
         if isinstance(self.live, Result):
             return assess(self.live)
         return self.live.verdict if self.live else None
@@ -137,11 +141,14 @@ class Review:
 
 
 def review(folder: files.PathLike = "live", tested: Any = None) -> Review:
-    """Set the deals of an `nt.Trader` beside the back-test of the same bars. It may be running.
+    """Compare the deals of an `nt.Trader` with a back-test of the same bars.
 
-    folder: The trader's.
-    tested: What to expect: the result of the test that you decided by, or its `nt.History`. A
-        trained model is tested on the trader's bars between its training and its first trade.
+    The trader may keep running.
+
+    folder: The trader's folder.
+    tested: The test that made you decide to trade, as its result or as an `nt.History`. You can
+        also give a trained model. It is then tested on the trader's bars between its training and
+        its first trade.
     """
     with closing(Journal(path := checks.path("folder", folder), writes=False)) as journal:
         facts = journal.state("terms") or {"timeframes": {}}
@@ -160,7 +167,7 @@ def review(folder: files.PathLike = "live", tested: Any = None) -> Review:
 
 
 def _on_account(broker: Broker, facts: Mapping[str, Any], name: str) -> Broker:
-    """With the live account's money. Its rules may have been changed or overruled since."""
+    """The broker with the live account's money. The loss rules go, as they may have changed."""
     if facts["paper"]:
         return broker
     is_cross = facts["currency"] not in (broker.symbol.quote, broker.symbol.base)
@@ -173,7 +180,7 @@ def _on_account(broker: Broker, facts: Mapping[str, Any], name: str) -> Broker:
 
 
 def _audited(deals: list[dict[str, Any]], result: Result) -> Audit | None:
-    """The deals in the back-test's bars, with what is open closed at the end as it is there."""
+    """Audit the deals within the back-test's bars. Open positions close at the end, as there."""
     if not deals:
         return None
     table, parts, ends = pd.DataFrame(deals), [], []
@@ -232,8 +239,9 @@ def _track_of(
         seen = max(known_until(model) or 0 for model in models.values())
         if any(bars.seconds[-1] <= seen for bars in markets.values()):
             raise InputError(
-                "The model was trained up to the trader's start, so no unseen bars lie between. "
-                "Give the result of its walk-forward test, or that test's deals as a file."
+                "The model was trained up to the trader's start, so there are no unseen bars to "
+                "test it on. Give its walk-forward test instead: the result, or the file that "
+                "--deals wrote."
             )
         tested = backtest(models, markets, brokers, np.datetime64(seen + 1, "s"))
     return Track.of_result(tested)

@@ -16,7 +16,8 @@ def write(model: Any, path: files.PathLike) -> None:
     if not model.decision(+1).is_plain:
         raise InputError(
             "An include file has a fixed lot and stops in points, but this model has a risk or a "
-            "stop in ATRs. Set those to None or to points, and size the orders in your expert."
+            "stop in ATRs. Write a whole Expert Advisor (.mq5) instead, or set the risk to None "
+            "and the stops to points."
         )
     words = re.findall("[A-Za-z0-9]+", checks.path("path", path).stem.title())
     centre, reach = model.feature_range

@@ -1,4 +1,4 @@
-"""`LiveStream`: what a trading loop needs of a stream beside `update`."""
+"""`LiveStream`: the methods that a trading loop needs besides `update`."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ from neurotrade.trading.strategy import Stream
 
 
 class LiveStream(Stream, files.Storable):
-    """A bar that is refused changes nothing, so the stream can go on with a corrected one."""
+    """A refused bar changes nothing, so the stream can continue with a corrected bar."""
 
     def __init__(self, timeframe: int, digits: int | None, symbol: str | None) -> None:
         self._clock, self._digits, self._symbol = Clock(timeframe), digits, symbol
@@ -37,16 +37,17 @@ class LiveStream(Stream, files.Storable):
 
     @property
     def last_time(self) -> np.datetime64 | None:
-        """When the last bar that it has seen opened."""
+        """The opening time of the last bar that the stream has seen."""
         return None if self._clock.last is None else np.datetime64(self._clock.last, "s")
 
     def warm_up(
         self, bars: Bars, balance: float | None = None, next_time: Time | None = None
     ) -> Self:
-        """Go through those of `bars` that it has not seen, as a back-test does before its start.
+        """Feed the stream the bars that it has not seen yet, as a back-test does before its start.
 
-        An agent that watches its account takes it to be flat meanwhile, with this `balance` or the
-        one that it was trained with. `next_time` is when the bar after the last opens.
+        balance: The balance of the flat account that an agent sees during the warm-up. By default
+            the deposit of its training.
+        next_time: When the bar after the last one opens. By default one timeframe later.
         """
         require_bars(bars)
         balance = None if balance is None else checks.number("balance", balance)
@@ -61,11 +62,15 @@ class LiveStream(Stream, files.Storable):
         account: Account | None = None,
         extra: Mapping[str, ArrayLike] | None = None,
     ) -> Decision | None:
-        """Take what `MetaTrader5.copy_rates_from_pos(symbol, timeframe, 0, count)` returns.
+        """Decide on the last closed bar of MetaTrader's rates. Returns None if no bar has closed
+        since the last call.
 
-        It decides on the last closed bar, or gives None if it has done so before. Earlier bars that
-        it has not seen warm it up, and of the last, unfinished one only the time counts. `extra`
-        has the model's features, each with one value for every row of `rates`.
+        Earlier bars that the stream has not seen warm it up. The last row is the unfinished bar,
+        and only its time is used.
+
+        rates: What `MetaTrader5.copy_rates_from_pos(symbol, timeframe, 0, count)` returns.
+        account: An `nt.Account`, for an agent that observes its account.
+        extra: Your own columns by name, each with one value for every row of `rates`.
         """
         if isinstance(rates, np.ndarray) and rates.size < 2:
             raise InputError("These rates hold no closed bar. Ask for at least 2 bars.")
@@ -95,6 +100,15 @@ class LiveStream(Stream, files.Storable):
         """Take in new bars of the right timeframe, and move the clock over them."""
         raise NotImplementedError
 
+    def _update_over(self, bars: Bars, next_times: Seconds, balance: float) -> None:
+        """A warm-up that calls `update` for each bar, with a flat account."""
+        flat, lots = Account(balance), self._lots
+        try:
+            for row, following in enumerate(next_times.tolist()):
+                self.update(**self._arguments(bars, row), account=flat, next_time=following)
+        finally:
+            self._lots = lots  # nobody has acted on those decisions
+
     def _arguments(self, bars: Bars, row: int) -> dict[str, Any]:
         extra = {name: float(values[row]) for name, values in bars.extra.items()}
         return bars[row]._asdict() | {"extra": extra}
@@ -108,15 +122,17 @@ class LiveStream(Stream, files.Storable):
         renew: bool,
         risk: float | None,
     ) -> Decision:
-        """The next one to hand out, with what `orders` needs."""
+        """The next decision, with the facts that `Decision.orders` needs."""
         repeated, self._lots = lots == self._lots, lots
         if renew or not repeated:
             self._since = self._clock.following
         known = stop_loss, take_profit, trailing_stop, renew, self._digits, repeated, self._symbol
         return Decision(lots, *known, risk=risk, since=self._since)
 
-    def _handed_on(self, decision: Decision) -> Decision:
-        """The same for another stream's decision, which may have pending orders."""
+    def _handed_on(self, decision: Decision | float) -> Decision:
+        """As `_decision`, for the answer of an inner stream, which may have pending orders."""
+        if not isinstance(decision, Decision):
+            decision = Decision(float(decision))
         own = self._decision(decision.lots, None, None, None, decision.renew, None)
         facts = {name: getattr(own, name) for name in ("digits", "repeated", "symbol", "since")}
         return dataclasses.replace(decision, **facts)
@@ -128,6 +144,12 @@ class LiveStream(Stream, files.Storable):
         self._clock.restore(facts["clock"])
         self._lots = None if facts["lots"] is None else checks.number("lots", facts["lots"])
         self._since = None if facts.get("since") is None else times.to_seconds(facts["since"])
+
+
+def inner_arguments(wanted: set[str], now: int, following: int, **given: Any) -> dict[str, Any]:
+    """The arguments that an inner stream's `update` asks for, as a back-test would give them."""
+    given |= {"time": np.datetime64(now, "s"), "next_time": np.datetime64(following, "s")}
+    return {name: given[name] for name in wanted}
 
 
 def check_prices(time: int, open: float, high: float, low: float, close: float) -> None:

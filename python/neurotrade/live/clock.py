@@ -12,10 +12,10 @@ from neurotrade.market.validation import Seconds
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError
 
-# One long step is a gap, and a somewhat short one is summer time. So it takes several steps in a
-# row to tell another timeframe, and more once the right one was seen, as thin markets have gaps.
+# One long step may be a gap, and one short step may be summer time. So only several odd steps in a
+# row prove another timeframe. After a regular step it takes more, because thin markets have gaps.
 _ODD_AT_FIRST, _ODD_LATER = 3, 12
-# Gaps hardly ever repeat exactly and on round times, as H4 bars do for H1: that counts for several.
+# Gaps rarely repeat exactly and on round times, as H4 bars do. Such a step counts several times.
 _FAR_LONGER, _ROUND_STEP_WEIGHT = 4, 6
 _TOLERANCE = 0.1  # of the timeframe: months, and days around a change of the clocks
 
@@ -70,7 +70,7 @@ class Clock:
         if len(steps) >= self._patience and (usual < (1 - _TOLERANCE) * length or not right.any()):
             raise InputError(
                 f"These bars are {times.timeframe_name(usual)}, but the model was trained on "
-                f"another timeframe, {times.timeframe_name(length)}. Give it bars of that one."
+                f"another timeframe, {times.timeframe_name(length)}. Give bars of that timeframe."
             )
         return seen
 
@@ -122,5 +122,5 @@ class Clock:
         return InputError(
             f"The bar of {times.format_time(now)} follows that of {times.format_time(last)}, but "
             f"the model was trained on another timeframe, {times.timeframe_name(self.timeframe)}. "
-            "Give it bars of that one."
+            "Give bars of that timeframe."
         )

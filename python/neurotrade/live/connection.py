@@ -13,14 +13,14 @@ Fields = dict[str, Any]
 
 _MINUTES, _HOURS = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30), (1, 2, 3, 4, 6, 8, 12, 24)
 # The package's TIMEFRAME_ constants, by their seconds.
-_TIMEFRAMES = {count * times.MINUTE: count for count in _MINUTES}
-_TIMEFRAMES |= {count * times.HOUR: 0x4000 + count for count in _HOURS}
-_TIMEFRAMES |= {times.WEEK: 0x8001, times.MONTH: 0xC001}
+TIMEFRAMES = {count * times.MINUTE: count for count in _MINUTES}
+TIMEFRAMES |= {count * times.HOUR: 0x4000 + count for count in _HOURS}
+TIMEFRAMES |= {times.WEEK: 0x8001, times.MONTH: 0xC001}
 _NEEDED = "account_info symbol_info copy_rates_from_pos"
 
 
 class Unavailable(Exception):
-    """What is needed cannot be had now. A later pass tries again."""
+    """The terminal cannot give or do something now. The trader's next step tries again."""
 
 
 class Connection:
@@ -33,7 +33,7 @@ class Connection:
                 f"a {type(package).__name__}."
             )
         self._package, self._path, self._stale_after = package, path, stale_after
-        self._quotes: dict[str, tuple[Any, float]] = {}  # each symbol's last, and when it came
+        self._quotes: dict[str, tuple[Any, float]] = {}  # each symbol's last quote and its time
         self.check: Callable[[Fields], None] = lambda account: None
         self.trusts_first_quote = True
         self.most_bars, self.may_trade = 10**7, True
@@ -70,11 +70,13 @@ class Connection:
         return account
 
     def symbol(self, name: str) -> Fields:
-        """Its rules and its last quote."""
+        """The symbol's rules and its last quote."""
         try:
             info = fields_of(self.call("symbol_info", name))
         except Unavailable as error:
-            raise Unavailable(f"{error}. The name must be that in the Market Watch") from error
+            raise Unavailable(
+                f"{error}. Write the symbol's name as it is in the Market Watch"
+            ) from error
         if not 0 < info["bid"] <= info["ask"] or not info.get("select", True):
             self.call("symbol_select", name, True)
             info = fields_of(self.call("symbol_info", name))
@@ -95,17 +97,17 @@ class Connection:
         return self.call("copy_rates_from_pos", name, timeframe_code(timeframe), 0, count)
 
     def deals(self, start: int, now: int) -> Any:
-        """With a day more at each end, since the package may take the times for another zone's."""
+        """Asks for an extra day at each end, because the package may use another time zone."""
         return self.call("history_deals_get", max(start - times.DAY, 0), now + times.DAY)
 
 
 def timeframe_code(seconds: int) -> int:
-    if seconds not in _TIMEFRAMES:
+    if seconds not in TIMEFRAMES:
         raise InputError(
             f"MetaTrader has no timeframe {times.timeframe_name(seconds)}. It has "
-            f"{', '.join(map(times.timeframe_name, _TIMEFRAMES))}."
+            f"{', '.join(map(times.timeframe_name, TIMEFRAMES))}."
         )
-    return _TIMEFRAMES[seconds]
+    return TIMEFRAMES[seconds]
 
 
 def fields_of(record: Any) -> Fields:

@@ -19,6 +19,7 @@ from neurotrade.live.schedule import Length, Span
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.runtime import files
+from neurotrade.runtime.progress import Progress
 from neurotrade.trading.account import Account
 from neurotrade.trading.broker import Broker
 from neurotrade.trading.decision import Decision
@@ -28,8 +29,8 @@ Schedule = tuple[Length, Length]  # how much to train on, and how often
 
 
 class Decider:
-    """A stream is never stored. At a start it is fed again what the journal says it has seen, so
-    that it comes to the same state whatever its class.
+    """A stream is never stored. At each start, it gets the journal's bars and accounts again. This
+    restores the state of any stream, whatever its class.
     """
 
     def __init__(
@@ -49,9 +50,9 @@ class Decider:
             n: repr(s) if schedule.is_built_in(s) else id(s) for n, s in strategies.items()
         }
         self._streams: dict[str, _TraderStream] = {}
-        self._kept: set[str] = set()  # before the first decision, older files may be another's
+        self._kept: set[str] = set()  # files from before the first decision may be another model's
         self._closed: dict[str, Bars] = {}
-        self._due: dict[str, tuple[int, list[int]]] = {}  # after a count of bars that it is for
+        self._due: dict[str, tuple[int, list[int]]] = {}  # the count of bars, and the times
         for name, feed in feeds.items():
             history = self.closed(name)[: feed.first - 1]
             train = schedules[name][0] if name in schedules else len(history)
@@ -59,8 +60,10 @@ class Decider:
                 self, name, strategies[name], history, self._brokers[name], train
             )
         for name, feed in feeds.items():
-            for row, account in enumerate(feed.accounts, feed.first):
-                self._update(name, row, account)
+            with Progress(f"Restoring {name}", len(feed.decisions)) as progress:
+                for done, account in enumerate(feed.accounts()):
+                    self._update(name, feed.first + done, account)
+                    progress.update(done)
 
     def decide(
         self, name: str, row: int, account: Account, previous: Any
@@ -99,7 +102,7 @@ class Decider:
         return due[bisect.bisect_right(due, time) - 1]
 
     def model(self, name: str, time: int) -> Any:
-        """The one that trades from this time on. Built-in ones are kept, and trained only once."""
+        """The model that trades from this time on. A built-in model is trained only once."""
         strategy = self._strategies[name]
         if (due := self.trained_at(name, time)) is None:
             return strategy
@@ -123,7 +126,7 @@ class Decider:
         return stream.update(**arguments, account=account, next_time=following)
 
     def _group(self, name: str) -> list[str]:
-        """Those that are trained at the same times."""
+        """The symbols that are trained at the same times."""
         return [other for other in self._schedules if self._kinds[other] == self._kinds[name]]
 
     def _training_bars(self, name: str, due: int) -> Bars:

@@ -19,8 +19,8 @@ _PLACED, _DONE, _PARTLY_DONE = _TAKEN = 10008, 10009, 10010
 # After an error, a timeout, a lock or a lost connection, the request may still be carried out.
 _REFUSED = set(range(10004, 10047)) - {*_TAKEN, 10011, 10012, 10028, 10031}
 _LONGEST_PAUSE = 60  # seconds before a refused request is sent again
-_MOST_REQUESTS = 200  # in one pass
-_BARS_BEFORE = 2_000  # the oldest position, for an ATR
+_MOST_REQUESTS = 200  # in one step
+_BARS_BEFORE = 2_000  # before the oldest position, to compute an ATR
 _KINDS = [
     side + kind for kind in ("", " limit", " stop", " stop limit") for side in ("buy", "sell")
 ]
@@ -28,17 +28,17 @@ _KINDS = [
 
 @dataclass
 class _Task:
-    """What is being carried out. None of it says what is held: only the terminal does.
+    """The work in progress. Only the terminal says which positions are held.
 
-    decision, previous: The present one, and that before it.
-    bar: When the bar opened for which the decision was made.
-    since: When the work on its target began, on the server's clock.
-    volume: What a risk came to when its entry was first sent.
-    entered: The target was reached once, or ruled out as in a back-test.
-    done: So was all else that the decision asks for.
-    old_stops, old_orders: What the account had when the decision was taken up.
-    placed: The pending orders that have been seen to arrive since.
-    flight: A request that was sent, or was about to be, and whose outcome has not been seen.
+    decision, previous: The present decision, and the decision before it.
+    bar: The opening time of the bar for which the decision was made.
+    since: When the work on the target began, on the server's clock.
+    volume: The volume that a risk gave when its entry was first sent.
+    entered: The target was reached once, or was ruled out as in a back-test.
+    done: Everything else that the decision asks for is finished too.
+    old_stops, old_orders: What the account had when the work on the decision began.
+    placed: The pending orders that have arrived since then.
+    flight: A request that was sent, or was about to be sent, and whose outcome is not known.
     """
 
     decision: Decision | None = None
@@ -96,7 +96,7 @@ class Execution:
             if self._connection.is_stale(self._name):
                 raise Unavailable("the quote is stale, or the market is closed")
             requests = self._lacking(view, bars) if task.decision else []
-            # A stop that follows the price would be moved for ever.
+            # Move each stop only once in a step. Otherwise it would follow the price without end.
             requests = [r for r in requests if r["action"] != CHANGE_STOPS or _key(r) not in tried]
             spread = round((view.info["ask"] - view.info["bid"]) * 10 ** view.info["digits"])
             if request := self._next(requests, view, spread <= widest):
@@ -115,7 +115,7 @@ class Execution:
                 return
 
     def close_all(self) -> None:
-        """At any spread. What it closes stays closed until the target changes."""
+        """Close at any spread. The positions stay closed until the target changes."""
         task, view = self._task, self._read()
         task.entered = task.done = True
         self._keep()
@@ -208,7 +208,7 @@ class Execution:
         return kept
 
     def _lacks_entry(self, view: View) -> bool:
-        """Then the spread may be all that the plan has against it."""
+        """Whether the target still needs its entry. A wide spread may be the only obstacle."""
         task = self._task
         return bool(
             task.decision and task.decision.lots and not (task.entered or view.account.lots)
@@ -304,7 +304,7 @@ def _has_arrived(flight: dict[str, Any], view: View) -> bool:
 
 
 def _key(request: Request) -> tuple[Any, ...]:
-    """The same for each try of a request."""
+    """A key that stays the same when a request is sent again."""
     prices = _prices(request) if request["action"] == PLACE else ()
     return request["action"], request.get("position"), request.get("order"), *prices
 

@@ -1,6 +1,6 @@
 """`Feed`: one symbol's bars as the terminal gave them, and the decision at each open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,20 +18,21 @@ Columns = Callable[[Bars], Bars]
 
 
 class Feed:
-    """bars: Those that have closed, and last the one that had not.
+    """bars: The closed bars, followed by the unfinished bar.
     first: The row of the bar that was open at the very first start.
-    decisions: One for the open of each row from there on, or fewer if it is behind.
-    accounts: What the strategy saw for each of those that the journal had.
+    decisions: One for the open of each row from `first` on. Some are missing while `is_behind`.
     """
 
     def __init__(self, name: str, timeframe: int, journal: Journal) -> None:
         self.name, self.timeframe, self._journal = name, timeframe, journal
         # The decisions come first, so that a reader beside the trader has the bars for them all.
-        decided = journal.records("decision", name)
-        self.decisions = [decision_from(decision) for decision, _ in decided]
-        self.accounts = [account_from(account) for _, account in decided]
+        self.decisions: list[Decision] = []
+        last = None
+        for stored, _ in journal.records("decision", name):  # most repeat the decision before
+            self.decisions.append(self.decisions[-1] if stored == last else decision_from(stored))
+            last = stored
         self.bars: Bars = None  # type: ignore[assignment]
-        if parts := journal.records("bars", name):
+        if parts := list(journal.records("bars", name)):
             self.first = len(parts[0]["time"]) - 1
             self.bars = _joined(parts, name)
 
@@ -41,7 +42,7 @@ class Feed:
 
     @property
     def opened(self) -> int:
-        """When the unfinished bar did."""
+        """When the unfinished bar opened."""
         return int(self.bars.seconds[-1])
 
     @property
@@ -52,6 +53,10 @@ class Feed:
     def opens(self) -> Seconds:
         """When each decision was to be traded."""
         return self.bars.seconds[self.first :][: len(self.decisions)]
+
+    def accounts(self) -> Iterator[Account]:
+        """The account that the strategy saw at each decision."""
+        return (account_from(one) for _, one in self._journal.records("decision", self.name))
 
     def begin(self, connection: Connection, wanted: int, least: int) -> None:
         rates = connection.rates(self.name, self.timeframe, wanted + 1)
@@ -64,7 +69,7 @@ class Feed:
         self.first = len(self.bars) - 1
 
     def refresh(self, connection: Connection) -> bool:
-        """Whether a bar has closed."""
+        """Read the new bars, and return whether a bar has closed."""
         count = 3
         while True:
             rates = connection.rates(self.name, self.timeframe, count)

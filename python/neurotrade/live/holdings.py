@@ -30,17 +30,19 @@ class Holdings:
 
     def __init__(self, name: str, magic: int, connection: Connection, journal: Journal) -> None:
         self.name, self._magic, self._connection, self._journal = name, magic, connection, journal
-        self._fills = list(fills_of(journal.records("deal", name), magic))
+        self._fills = list(fills_of(list(journal.records("deal", name)), magic))
         self._tickets = {fill.ticket for fill in self._fills}
         self._positions = {fill.position for fill in self._fills}
         self._net = sum(fill.lots for fill in self._fills)
-        # read: up to when the deals were read. before: the last ticket from before the first start.
-        # other_lots: what no known deal explains. odd_since: when they stopped adding up.
+        # read: the time up to which the deals were read.
+        # before: the last ticket from before the first start.
+        # other_lots: the volume that no known deal explains.
+        # odd_since: when the deals stopped adding up to the positions.
         self._state = journal.state("holdings", name)
 
     def read(self) -> View:
-        """An order turns into a position and a position into a deal, so in this order nothing
-        that changes meanwhile is missed.
+        """Reads orders, then positions, then deals. An order becomes a position and a position
+        becomes a deal, so this sequence misses nothing that changes during the reading.
         """
         call = self._connection.call
         info = self._connection.symbol(self.name)

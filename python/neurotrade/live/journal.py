@@ -28,16 +28,16 @@ DURABILITY = "FULL"  # a request's record must be on the disk before the request
 
 
 class Journal:
-    """It has states, each of which replaces the one before, and lists of records that only grow.
+    """The journal has states and records. A new state replaces the old one, and records only grow.
 
-    To write, it takes a lock that the system frees when the process ends, however that happens.
+    A writer takes a lock, which the system frees when the process ends in any way.
     """
 
     def __init__(self, folder: Path, writes: bool) -> None:
         self.folder, self._open = folder, list[sqlite3.Connection]()
         self._written: dict[tuple[str, str], str] = {}
         if not (writes or (folder / _FILE).is_file()):
-            raise InputError(f"{folder} is no trader's folder: it has no {_FILE}.")
+            raise InputError(f"{folder} is not the folder of a trader, because it has no {_FILE}.")
         try:
             with self._explained():
                 if writes:
@@ -45,7 +45,7 @@ class Journal:
                     self._lock()
                 self._database = self._connect(_FILE, 60)
                 if self._database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
-                    raise InputError(f"{folder} is of a newer neurotrade. Upgrade to use it.")
+                    raise InputError(f"A newer neurotrade wrote {folder}. Upgrade to use it.")
                 if writes:
                     self._database.executescript(f"PRAGMA synchronous = {DURABILITY}; {_TABLES}")
         except BaseException:
@@ -53,8 +53,7 @@ class Journal:
             raise
 
     def state(self, kind: str, symbol: str = "") -> Any:
-        found = self._select("states", kind, symbol)
-        return found[0] if found else None
+        return next(self._select("states", kind, symbol), None)
 
     def keep(self, kind: str, symbol: str, content: Any) -> None:
         if (text := to_json(content)) != self._written.get((kind, symbol)):
@@ -62,11 +61,11 @@ class Journal:
                 database.execute("REPLACE INTO states VALUES (?, ?, ?)", (kind, symbol, text))
             self._written[kind, symbol] = text
 
-    def records(self, kind: str, symbol: str) -> list[Any]:
+    def records(self, kind: str, symbol: str) -> Iterator[Any]:
         return self._select("records", kind, symbol)
 
     def append(self, kind: str, symbol: str, contents: Iterable[Any]) -> None:
-        """All of them or none."""
+        """Writes all the records, or none after a failure."""
         if rows := [(kind, symbol, to_json(content)) for content in contents]:
             with self._explained(), self._database as database:
                 database.executemany("INSERT INTO records VALUES (?, ?, ?)", rows)
@@ -84,11 +83,13 @@ class Journal:
 
     __del__ = close
 
-    def _select(self, table: str, kind: str, symbol: str) -> list[Any]:
+    def _select(self, table: str, kind: str, symbol: str) -> Iterator[Any]:
+        """The rows are read at once, so that no lock is held. They are decoded one at a time."""
         query = f"SELECT content FROM {table} WHERE kind = ? AND symbol = ? ORDER BY rowid"
         with self._explained():
             rows = self._database.execute(query, (kind, symbol)).fetchall()
-            return [json.loads(text) for (text,) in rows]
+            for (text,) in rows:
+                yield json.loads(text)
 
     def _connect(self, name: str, patience: float) -> sqlite3.Connection:
         self._open.append(sqlite3.connect(self.folder / name, patience, check_same_thread=False))
@@ -102,8 +103,8 @@ class Journal:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             raise InputError(
-                f"Another trader is using the folder {self.folder}. Stop it, or give this one a "
-                "folder of its own."
+                f"Another trader is using the folder {self.folder}. Stop that trader, or give "
+                "this trader another folder."
             ) from error
 
     @contextmanager

@@ -18,7 +18,7 @@ _NEAR_DEPOSIT = 0.2
 
 
 class LossRules:
-    """They count the whole account, with the trades of others."""
+    """The rules apply to the whole account, including trades that the trader did not make."""
 
     def __init__(self, broker: Broker, first_balance: float, journal: Journal) -> None:
         if abs(first_balance / broker.deposit - 1) > _NEAR_DEPOSIT:
@@ -51,7 +51,7 @@ class LossRules:
         return ending_in_words(RULES[rule], equity / 100, limit / 100) if rule else None
 
     def _first_balance(self, connection: Connection, account: Fields, now: int) -> int:
-        """That of the day in cents. The trader may not have been running when the day began."""
+        """The day's first balance in cents. The trader may not have been running at that time."""
         deals = map(fields_of, connection.deals(self._today.start, now))
         today = [d for d in deals if d["time"] >= self._today.start and d["type"] not in _NO_GAIN]
         if connection.account()["balance"] != account["balance"]:

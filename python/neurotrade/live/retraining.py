@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neurotrade.live import schedule
-from neurotrade.live.base import LiveStream, check_prices
+from neurotrade.live.base import LiveStream, check_prices, inner_arguments
 from neurotrade.live.schedule import Length, Span
 from neurotrade.live.stream import ModelStream
 from neurotrade.market import times
@@ -25,26 +25,28 @@ from neurotrade.trading.decision import Decision
 from neurotrade.trading.strategy import learns
 from neurotrade.trading.streaming import accepted_arguments, update_arguments
 
-_WARM_UP_BARS = 100_000  # that are kept before the training bars
+_WARM_UP_BARS = 100_000  # kept before the training bars, for a new model's warm-up
 
 
 class _Fold(NamedTuple):
     model: Any
     stream: Any
     wanted: set[str]  # the arguments that its `update` takes
-    start: int  # when its first orders were to fill
+    start: int  # the open at which its first decision was traded
 
 
 class RetrainingStream(LiveStream):
-    """Trains a copy of any strategy on its first bar, and again on a schedule, inside `update`.
+    """A stream that trains a copy of any strategy at its first bar, and again on a schedule.
 
-    It makes the decisions of `walk_forward` with the same `broker`, `train` and `every`.
+    The training happens inside `update`. The decisions are those of `nt.walk_forward` with the same
+    `broker`, `train` and `every`.
 
-    strategy: what to train, such as `nt.MLPAdvisor()`.
-    history: the bars so far. They settle the symbol, the timeframe and the columns.
-    broker: the account and the costs to train with.
-    train: how much to learn from each time: a number of bars, or a duration like "6mo".
-    every: the bars or the duration between trainings; by default the strategy's own.
+    strategy: What to train, such as `nt.MLPAdvisor()`.
+    history: The bars so far. They also give the symbol, the timeframe and the columns.
+    broker: The account and the costs to train with.
+    train: The length of each training period: a number of bars, or a duration such as "6mo".
+    every: How often to train: a number of bars, or a duration. By default the strategy's
+        `retrain_every`.
     """
 
     def __init__(
@@ -66,7 +68,10 @@ class RetrainingStream(LiveStream):
         learned = self._train.before(history.seconds, len(history) - 1)
         self._broker = as_broker(broker).for_bars(history[learned.start :])
         if isinstance(self._broker.conversion, Bars):
-            raise InputError("Conversion bars end where live ones begin. Give a rate instead.")
+            raise InputError(
+                "The broker's conversion bars do not cover the live bars. Give the conversion "
+                "rate as a number instead."
+            )
         super().__init__(
             history.timeframe, self._broker.symbol.real_digits, self._broker.symbol.name
         )
@@ -78,7 +83,7 @@ class RetrainingStream(LiveStream):
 
     @property
     def model(self) -> Any:
-        """The one that decides now; None before the first bar."""
+        """The model that decides now. It is None before the first bar."""
         return self._fold and self._fold.model
 
     @property
@@ -99,7 +104,11 @@ class RetrainingStream(LiveStream):
         next_time: Time | None = None,
         spread: float | None = None,
     ) -> Decision:
-        """As any stream's. Training charges the bar's `spread`, in points, or else the floor."""
+        """Decide on a closed bar, as a model's stream does. It trains first if that is due.
+
+        spread: The bar's spread in points, which later trainings charge. By default they charge the
+            broker's smallest spread.
+        """
         now, following = self._clock.check(time, next_time)
         check_prices(now, open, high, low, close)
         bar = {"open": open, "high": high, "low": low, "close": close, "volume": volume}
@@ -109,11 +118,9 @@ class RetrainingStream(LiveStream):
         fold, history = self._fold, None
         if fold is None or self._is_due(fold.start, following):
             fold, history = self._next_fold(self._joined([*self._recent, row]), account, following)
-        given: dict[str, Any] = bar | {"extra": extra, "account": account}
-        given |= {"time": np.datetime64(now, "s"), "next_time": np.datetime64(following, "s")}
-        decision = fold.stream.update(**{name: given[name] for name in fold.wanted})
-        if not isinstance(decision, Decision):
-            decision = Decision(checks.number("A decision's lots", decision))
+        given = inner_arguments(fold.wanted, now, following, **bar, extra=extra, account=account)
+        if not isinstance(decision := fold.stream.update(**given), Decision):
+            checks.number("A decision's lots", decision)
         if history is None:
             self._recent.append(row)
         else:
@@ -160,7 +167,7 @@ class RetrainingStream(LiveStream):
         return schedule.next_model(self._strategy, self.model, bars, self._broker)
 
     def _next_fold(self, bars: Bars, account: Account | None, start: int) -> tuple[_Fold, Bars]:
-        """A model for the last of `bars`, with its stream up to there; and the bars to keep."""
+        """Returns the new fold, warmed up to the last of `bars`, and the bars to keep."""
         learned = self._train.before(np.append(bars.seconds, start), len(bars))
         model = self._next_model(bars[learned], start)
         kept, last = bars[max(0, learned.start - _WARM_UP_BARS) :], len(bars) - 1
@@ -181,13 +188,8 @@ class RetrainingStream(LiveStream):
         return _Fold(model, stream, wanted, start), kept
 
     def _warm_up(self, bars: Bars, next_times: Seconds, balance: float | None) -> None:
-        """It trains when that is due, even on a bar that it has missed."""
-        idle, lots = Account(balance or self._broker.deposit), self._lots
-        try:
-            for row, following in enumerate(next_times.tolist()):
-                self.update(**self._arguments(bars, row), account=idle, next_time=following)
-        finally:
-            self._lots = lots  # nobody has acted on those decisions
+        """A training that is due on a missed bar still takes place."""
+        self._update_over(bars, next_times, balance or self._broker.deposit)
 
     def _arguments(self, bars: Bars, row: int) -> dict[str, Any]:
         spread = None if bars.spread is None else float(bars.spread[row])
@@ -197,8 +199,10 @@ class RetrainingStream(LiveStream):
         """A column that the model needs and this bar lacks is refused by the model's stream."""
         row = []
         for name in self._columns:
-            value = values.get(name)
-            if value is None or (isinstance(value, Real) and math.isnan(value)):
+            value: Any = values.get(name)
+            if type(value) in (float, int) and 0 <= value <= 10**18:  # the usual case, quickly
+                value = float(value)
+            elif value is None or (isinstance(value, Real) and math.isnan(value)):
                 value = 0 if name in AMOUNTS else math.nan
             else:
                 value = checks.number(name, value, *(0, 10**18) * (name in AMOUNTS))

@@ -25,7 +25,7 @@ TRAINING_BARS = 10_000
 
 
 class Span(NamedTuple):
-    """A checked `Length`. One of the two is 0."""
+    """A checked `Length`. Either `bars` or `seconds` is 0."""
 
     bars: int
     seconds: int
@@ -43,7 +43,7 @@ class Span(NamedTuple):
         return self.bars or f"{self.seconds}s"
 
     def after(self, clock: Seconds, row: int) -> int:
-        """The first row by which it has passed since `row`."""
+        """The first row that lies at least this long after `row`."""
         return max(row + self.bars, int(clock.searchsorted(clock[row] + self.seconds)))
 
     def has_passed(self, bars: int, seconds: int) -> bool:
@@ -65,7 +65,7 @@ def usual_interval(strategy: Any) -> Length:
 
 
 def next_model(strategy: Any, last: Any, bars: Bars, broker: Broker) -> Any:
-    """Never `strategy` itself, whose own weights may have seen the bars to come."""
+    """Train a copy, because the weights of `strategy` may have seen the coming bars."""
     if isinstance(strategy, Strategy):
         return (strategy.replace() if last is None else last).retrained(bars, broker)
     model = strategy.replace() if hasattr(strategy, "replace") else copy.deepcopy(strategy)
@@ -78,12 +78,12 @@ def next_model(strategy: Any, last: Any, bars: Bars, broker: Broker) -> Any:
 
 
 def is_built_in(strategy: Any) -> bool:
-    """Whether a file holds all of it."""
+    """Whether the strategy can be saved to a file and restored in full."""
     return getattr(strategy, "restorable", False) is True
 
 
 def pools(strategy: Any) -> bool:
-    """Whether its symbols learn from each other. A subclass's own training would be passed over."""
+    """Whether the symbols are trained together. A subclass is not, as that would skip its `fit`."""
     return getattr(strategy, "pools", False) is True and is_built_in(strategy)
 
 
@@ -104,7 +104,7 @@ def next_models(
 
 
 def training_times(clocks: Sequence[Seconds], begin: int, every: Length) -> list[int]:
-    """Those of a portfolio. A number of bars counts the times at which any bar opens."""
+    """When a portfolio is trained. A number of bars counts each time at which any bar opens."""
     clock, interval = np.unique(np.concatenate(clocks)), Span.of("every", every)
     row, due = int(clock.searchsorted(begin)), []
     while row < len(clock):

@@ -47,9 +47,9 @@ class Rule(Protocol):
 
 
 class ModelStream(LiveStream):
-    """What a built-in model's `stream()` returns. A bar that is refused changes nothing.
+    """What `stream()` of a built-in model returns. A refused bar changes nothing.
 
-    model: the one that decides. A later `fit` of the original does not reach it.
+    model: The model that decides. It is a copy, so training the original again does not change it.
     """
 
     def __init__(self, model: Any) -> None:
@@ -60,7 +60,7 @@ class ModelStream(LiveStream):
         self._window = Window(model.pipeline, self._rule.window, self._clock.timeframe)
         self._columns, self._needs_volume = model.pipeline.columns, model._needs_volume
         self._takes_volume = bool(model.pipeline.using("volume"))
-        self._warming_up = set(self._columns)  # those that have had no value yet
+        self._warming_up = set(self._columns)  # the columns that have had no value yet
 
     @property
     def ready(self) -> bool:
@@ -79,19 +79,19 @@ class ModelStream(LiveStream):
         account: Account | None = None,
         next_time: Time | None = None,
     ) -> Decision:
-        """Decide on a closed bar.
+        """Decide on a closed bar. Give its bid prices.
 
-        time: when it opened, on the clock of the training bars.
-        volume: its tick volume, if the model was trained with volumes.
-        extra: the model's own columns by name. It computes its built-in features itself.
-        account: an `nt.Account` at the next open, for an agent that watches its account.
-        next_time: when the next bar opens; by default one timeframe later.
+        time: When the bar opened, on the clock of the training bars.
+        volume: The bar's tick volume, if the model was trained with volumes.
+        extra: Your own columns by name. The stream computes the built-in features itself.
+        account: An `nt.Account` at the next open, for an agent that observes its account.
+        next_time: When the next bar opens. By default one timeframe later.
         """
         note_use(self.model)
         now, following = self._clock.check(time, next_time)
         check_prices(now, open, high, low, close)
         own = self._own_columns(extra, volume, now) if self._columns else []
-        # Also features that this model ignores need the volume, for the next fold's may not.
+        # Unused features get the volume too, because the model of the next fold may use them.
         traded = checked_volume(volume, now, self._needs_volume) if self._takes_volume else 0.0
         given = self._rule.checked(close, account, following)
         ready = self._window.push([now, open, high, low, close, traded, *own])
@@ -137,7 +137,7 @@ class ModelStream(LiveStream):
             self.model.training.check_clock(bars)
         self.model._check_volume(bars)
         self.model.pipeline.check(bars)
-        self._own_columns(self._arguments(bars, 0)["extra"], bars[0].volume, bars.seconds[0])
+        self._own_columns_at(bars, 0)
         before = self._state()
         try:
             self._rule.pass_over(self._window, bars, next_times, balance)
@@ -145,11 +145,11 @@ class ModelStream(LiveStream):
             self._restore(before)
             raise
         self._clock.advance_over(bars.seconds, int(next_times[-1]))
-        self._note_warm_up(
-            self._own_columns(
-                self._arguments(bars, len(bars) - 1)["extra"], bars[-1].volume, bars.seconds[-1]
-            )
-        )
+        self._note_warm_up(self._own_columns_at(bars, len(bars) - 1))
+
+    def _own_columns_at(self, bars: Bars, row: int) -> list[float]:
+        given = self._arguments(bars, row)
+        return self._own_columns(given["extra"], given["volume"], bars.seconds[row])
 
     def _own_columns(self, extra: Any, volume: float | None, now: int) -> list[float]:
         values = []
@@ -166,7 +166,8 @@ class ModelStream(LiveStream):
                 found = "missing" if given is None else repr(given)
                 raise InputError(
                     f"The feature {name!r} is {found} in the bar of {times.format_time(now)}. "
-                    f"Give a finite number as {remedy}; NaN only during its warm-up."
+                    f"Give a finite number as {remedy}. NaN is allowed only before the feature's "
+                    "first value."
                 )
             values.append(value)
         return values

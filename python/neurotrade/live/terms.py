@@ -14,7 +14,7 @@ from neurotrade.live import schedule
 from neurotrade.live.connection import Fields
 from neurotrade.live.journal import to_json
 from neurotrade.market.bars import Bars
-from neurotrade.market.names import recognize, same_market
+from neurotrade.market.names import matching, recognize
 from neurotrade.runtime import files
 from neurotrade.runtime.errors import InputError
 from neurotrade.trading.broker import Broker, as_broker
@@ -29,7 +29,7 @@ _NO_REAL_MONEY = (0, 1)  # the package's ACCOUNT_TRADE_MODE_DEMO and _CONTEST
 
 
 def strategies_by_symbol(given: Any, symbols: Any) -> dict[str, Any]:
-    """Under the terminal's names. Symbols that are trained alike share one object."""
+    """Each strategy under the terminal's name for its symbol. Symbols may share one object."""
     if symbols is None:
         symbols = list(given) if isinstance(given, Mapping) else trained(given, "symbol")
     names = [symbols] if isinstance(symbols, str) else symbols
@@ -44,12 +44,9 @@ def strategies_by_symbol(given: Any, symbols: Any) -> dict[str, Any]:
     for name in names:
         own = given
         if isinstance(given, Mapping):
-            alike = [key for key in given if key == name] or [
-                k for k in given if same_market(k, name)
-            ]
-            if not alike:
+            if (key := matching(name, given)) is None:
                 raise InputError(f"There is no strategy for {name}, only for {', '.join(given)}.")
-            own = given[alike[0]]
+            own = given[key]
         schedule.require_strategy(own)
         if (
             not getattr(own, "trades", True)
@@ -58,8 +55,8 @@ def strategies_by_symbol(given: Any, symbols: Any) -> dict[str, Any]:
             raise InputError(f"A {type(own).__name__} has no stream() of decisions to trade live.")
         if trained(own, "price_scale") not in (None, 1):
             raise InputError(
-                "The model was trained on prices that are written as whole points, and a "
-                "terminal's have decimals. Train it on bars from the terminal."
+                "The model was trained on prices that are written as whole points, but the "
+                "terminal's prices have decimals. Train the model on bars from the terminal."
             )
         require_known_scale(own)
         strategies[name] = own
@@ -86,7 +83,7 @@ def is_untrained(strategy: Any) -> bool:
 
 
 def description(strategy: Any) -> dict[str, Any]:
-    """What tells one strategy from another, in terms that hold from one release to the next."""
+    """The facts that identify a strategy. They must stay the same in later releases."""
     settings = getattr(strategy, "settings", {})
     plain = {
         name: value
@@ -100,16 +97,15 @@ def description(strategy: Any) -> dict[str, Any]:
 
 
 def magic_for(descriptions: Any, folder: Path) -> int:
-    """The same again if the folder is lost, so that the positions are found."""
+    """The same strategy and folder give the same number, so positions survive a lost journal."""
     marks = to_json([descriptions, os.path.normcase(folder.resolve())])
     return zlib.crc32(marks.encode()) % (2**31 - 1) + 1
 
 
 def account_mark(account: Fields) -> str:
     """It tells accounts apart, and does not show their numbers."""
-    return hashlib.sha256(repr((account.get("login"), account.get("server"))).encode()).hexdigest()[
-        :6
-    ]
+    identity = repr((account.get("login"), account.get("server")))
+    return hashlib.sha256(identity.encode()).hexdigest()[:6]
 
 
 def is_demo(account: Fields) -> bool:
@@ -120,27 +116,28 @@ def check_account(terms: Mapping[str, Any], real: bool, folder: Path, account: F
     if not (real or is_demo(account)):
         raise InputError(
             "The terminal is logged in to an account with real money. Log in to a demo account, "
-            "or give paper=True (--paper). To trade this one, give real=True (--real)."
+            "or give paper=True (--paper). To trade with real money, give real=True (--real)."
         )
     if terms.get("account", mark := account_mark(account)) != mark:
         raise InputError(
-            f"The folder {folder} belongs to another account than the one that the terminal is "
-            "logged in to. Log in to that one, or give another folder."
+            f"The folder {folder} belongs to another account. Log the terminal in to that "
+            "account, or give another folder."
         )
 
 
 def check_same(
     stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path, magic: int
 ) -> None:
-    """A setting that only one of them has is from another release."""
+    """A setting that only one side has comes from another release, and is ignored."""
     for name in filter(stored.__contains__, given):
         if isinstance(given[name], dict) and isinstance(stored[name], dict):
             check_same(stored[name], given[name], folder, magic)
         elif to_json(stored[name]) != to_json(given[name]):
             raise InputError(
-                f"The folder {folder} belongs to a trader with other terms: {name} was "
-                f"{stored[name]!r:.60}, and is now {given[name]!r:.60}. Give another folder. With "
-                f"magic={magic} (--magic), a trader there takes this one's positions over."
+                f"The folder {folder} belongs to a trader with other settings: {name} was "
+                f"{stored[name]!r:.60}, and is now {given[name]!r:.60}. Give another folder. To "
+                f"let the new trader take over the open positions, also give magic={magic} "
+                "(--magic)."
             )
 
 
@@ -151,7 +148,7 @@ def brokers_of(
     infos: Mapping[str, Fields],
     currency: str,
 ) -> dict[str, Broker]:
-    """Those of the test, with what only the terminal knows."""
+    """The brokers of the test, completed with the facts that only the terminal knows."""
     stated, brokers = by_name("broker", given, markets), {}
     for name, bars in markets.items():
         with naming(name):
@@ -172,7 +169,7 @@ def brokers_of(
 
 
 def worth_of_quote(info: Fields, broker: Broker) -> float:
-    """That of one unit of the price's currency in the account's."""
+    """The worth of one unit of the quote currency, in the account's currency."""
     contract = info.get("trade_contract_size", broker.symbol.contract)
     return info["trade_tick_value"] / info["trade_tick_size"] / contract
 

@@ -45,33 +45,37 @@ _ALL = ""  # in place of a symbol
 
 
 class Trader:
-    """Trades a strategy in a MetaTrader 5 terminal as it was tested, and can be left alone.
+    """Trades a strategy in a MetaTrader 5 terminal, in the same way as it was tested.
 
-    Each pass reads the positions, the orders and the deals, and brings the account to the target.
-    A new trader on the same folder goes on where the last one ended.
+    In each step, the trader reads the positions, the orders and the deals. Then it brings the
+    account to the strategy's target. A new trader on the same folder continues where the last
+    trader ended.
 
-    strategy: A trained model, a strategy of your own, or a dict with one for each symbol. One that
-        learns and is not trained yet is retrained on a schedule.
-    terminal: The module MetaTrader5, or an object with its functions.
-    symbols: The terminal's name for the symbol, or a list. By default those of the strategy.
-    folder: Where it keeps its state and its log. Each trader needs one of its own.
+    strategy: A trained model, a strategy of your own, or a dict with a strategy for each symbol. A
+        model that is not trained yet is trained on a schedule.
+    terminal: The module MetaTrader5, or an object with the same functions.
+    symbols: The symbol's name as the terminal writes it, or a list of names. By default the symbols
+        that the model was trained on.
+    folder: The folder for the journal and the log. Each trader needs its own folder.
     paper: Send no orders, and trade the terminal's bars in the simulator.
-    real: Allow an account with real money. Without it, only a demo account is traded.
-    broker: The costs that it was tested with, and the account's loss rules; one, or a dict. By
-        default that of the model's training.
-    timeframe: The length of a bar, such as H1. By default that of the model's training.
-    train: Retrain on this many bars, or on a duration such as 6mo, as a walk-forward test does. By
-        default 10,000 bars.
-    every: Retrain after this many bars, or after a duration. By default the strategy's own.
-    columns: A function that adds the model's own columns to the bars that it is given.
-    max_lot: The most lots to hold on one side of a symbol. By default the broker's limit.
-    max_spread: The widest spread to open at, in points. By default three times the largest that
-        the last 500 bars or the symbol's floor have.
-    stale_after: The seconds without a new quote after which nothing is sent.
+    real: Allow an account with real money. Without this, only a demo account is traded.
+    broker: The costs of your test and the account's loss rules, as one `nt.Broker` or a dict by
+        symbol. By default the broker of the model's training.
+    timeframe: The length of a bar, such as H1. By default the timeframe of the model's training.
+    train: Retrain as a walk-forward test does, on this many bars or on a duration such as 6mo. By
+        default a trained model is not retrained, and a retraining uses 10,000 bars.
+    every: Retrain after this many bars, or after a duration such as 1w. By default a retraining
+        comes as often as in the strategy's walk-forward test.
+    columns: A function that takes the bars and returns them with your own columns.
+    max_lot: The largest volume to hold on one side of a symbol. By default the broker's limit.
+    max_spread: Entries wait while the spread is wider than this many points. By default three times
+        the widest spread of the last 500 bars, and at least three times the spread floor.
+    stale_after: Send no orders when there has been no new quote for this many seconds.
     deviation: The slippage to accept, in points.
-    magic: The number that marks its orders. By default one of its own.
-    path: The terminal's program, if there are several. By default the package finds it.
-    waiting: After a pass, why each symbol is not at its target. The key "" stands for all.
+    magic: The magic number that marks the trader's orders. By default each folder has its own.
+    path: The terminal64.exe to use, if you have several. By default the package finds the terminal.
+    waiting: After a step, the reason why each symbol is not at its target. The key "" stands for
+        all symbols.
     """
 
     def __init__(
@@ -97,7 +101,9 @@ class Trader:
     ) -> None:
         self._paper, real = checks.flag("paper", paper), checks.flag("real", real)
         if paper and real:
-            raise InputError("A trader is on paper or real. Give only one of the two.")
+            raise InputError(
+                "A trader is either on paper or real. Give only one of the two options."
+            )
         given = terms.strategies_by_symbol(strategy, symbols)
         self._schedules = _schedules(given, train, every)
         self._strategies = terms.separated(given, self._schedules)
@@ -141,15 +147,16 @@ class Trader:
         return any(self.folder.glob("[Ss][Tt][Oo][Pp]")) or (self.folder / "STOP.txt").exists()
 
     def stop(self, reason: str = "It was stopped by hand.") -> None:
-        """Turn the kill switch on. The next pass closes its positions and cancels its orders."""
+        """Turn the kill switch on. The next step closes the positions and cancels the orders."""
         with files.replacing(self.folder / STOP_FILE) as partial:
             partial.write_text(f"{reason}\nDelete this file to trade again.\n", "utf-8")
         self._log.warning("%s Trading ends.", reason)
 
     def step(self) -> list[Request]:
-        """One pass: read the terminal, decide if a bar has closed, and send what is lacking.
+        """Read the terminal, decide if a bar has closed, and send the orders that are due.
 
-        Returns the requests that it sent. A terminal that fails raises nothing; see `waiting`.
+        Returns the requests that were sent. If the terminal fails, there is no exception, and
+        `waiting` gives the reason.
         """
         if not self._closing.alive:
             raise InputError("This trader is closed. Make a new one on the same folder.")
@@ -158,7 +165,7 @@ class Trader:
             with held_warnings() as warnings, self._waiting_for(_ALL):
                 self._pass()
         except BaseException as error:
-            self._is_started = False  # the journal is whole, but memory may be half changed
+            self._is_started = False  # memory may be half changed, so read the journal again
             if isinstance(error, Exception):
                 self._log.error("%s", error, exc_info=not isinstance(error, InputError))
             raise
@@ -171,15 +178,15 @@ class Trader:
                 self._log.warning("%s", message)
         self._said = set(warnings)
         for name, reason in self.waiting.items() - before.items():
-            self._log.warning("%sWaiting, since %s.", name and f"{name}: ", reason)
+            self._log.warning("%sWaiting, because %s.", name and f"{name}: ", reason)
         if before and not self.waiting:
             self._log.info("The wait is over.")
         return sent
 
     def run(self, interval: float = 1) -> None:
-        """Make a pass every `interval` seconds, until the kill switch has closed everything.
+        """Call `step` every `interval` seconds, until the kill switch has closed everything.
 
-        Ctrl-C ends it too, but leaves the positions open with their stops.
+        Ctrl-C also ends the loop, but leaves the positions open with their stops.
         """
         interval = checks.number("interval", interval, 0, 3_600)
         self._connection.trusts_first_quote = False  # it may be Friday's last
@@ -198,7 +205,7 @@ class Trader:
             raise
 
     def close(self) -> None:
-        """Free the folder for another trader. It closes no position."""
+        """Free the folder for another trader. The positions stay open."""
         self._closing()
 
     def __enter__(self) -> Self:
@@ -220,7 +227,7 @@ class Trader:
         given = {"symbols": list(described), "paper": self._paper, "strategies": described}
         if magic is not None:
             given["magic"] = magic
-        self._journal.clear_unless("decision")  # a start that was refused binds nobody
+        self._journal.clear_unless("decision")  # forget the terms of a start that never traded
         if stored := self._journal.state("terms"):
             terms.check_same(stored, given, self.folder, stored["magic"])
             return stored
@@ -323,7 +330,7 @@ class Trader:
         self._journal.keep("terms", _ALL, self._terms)
 
     def _bars_needed(self, name: str) -> tuple[int, int]:
-        """How many to ask for, and the fewest that will do."""
+        """How many bars to ask for, and the fewest bars that are enough."""
         least = 3 + int(getattr(self._strategies[name], "warmup", None) or 0)
         if name in self._schedules:
             period = Span.of("train", self._schedules[name][0])
@@ -389,7 +396,7 @@ class Trader:
 
 
 def _schedules(strategies: Mapping[str, Any], train: Any, every: Any) -> dict[str, Schedule]:
-    """For those that are retrained."""
+    """The schedule of each symbol that is retrained."""
     schedules, asked = dict[str, Schedule](), train is not None or every is not None
     for name, strategy in strategies.items():
         if (asked and learns(strategy)) or terms.is_untrained(strategy):
@@ -416,7 +423,7 @@ def _in_full(broker: Broker) -> dict[str, Any]:
 
 
 def _log_in(path: Any) -> logging.Logger:
-    """One of its own for each trader. Its lines also reach the handlers of the shared name."""
+    """Each trader has its own logger. The lines also reach the handlers of "neurotrade"."""
     log = logging.Logger(LOGGER, logging.INFO)
     log.parent = logging.getLogger(LOGGER)
     handler = RotatingFileHandler(path, "a", _LOG_BYTES, _OLD_LOGS, "utf-8")

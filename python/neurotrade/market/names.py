@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from neurotrade.market.currencies import DOLLAR_COINS, MAJORS, UNITS_PER_DOLLAR, currency_code
@@ -115,6 +115,13 @@ def currencies_in(name: str, asset: str) -> tuple[str | None, str | None]:
 def same_market(name: str | None, other: str | None) -> bool:
     """Whether two names are of one symbol, whatever brokers and vendors have added to them."""
     return bool(name and other and (recognize(name) or name) == (recognize(other) or other))
+
+
+def matching(symbol: str | None, names: Collection[str]) -> str | None:
+    """The name that equals the symbol, or else the first name of the same symbol."""
+    if symbol in names:
+        return symbol
+    return next((name for name in names if same_market(name, symbol)), None)
 
 
 def _bare(name: str) -> str:

@@ -28,7 +28,7 @@ FUNCTIONS = {
     "remainder": "Remainder",
     "calendar": "PartOfTime",
 }
-# Those that remember, each with the room that it needs for its parameters.
+# The operations with a state. Each lambda gives the size of the state for the parameters.
 MACHINES: dict[str, tuple[str, Callable[..., int]]] = {
     "lag": ("Lagged", lambda bars: bars + 1),
     "lowest": ("LowestOf", lambda period: period + 2),

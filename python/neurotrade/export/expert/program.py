@@ -24,10 +24,10 @@ Place = int | str  # in Memory. That of a weight is written as "W + 12"
 class Part(NamedTuple):
     """What a model has put into a program.
 
-    outputs: where they lie.
-    rule: the call that turns them into a position, as its function and its further arguments.
-    expected: from bars and the first of them that can have an output to (bars, size) outputs.
-    acts: whether it sets its own volume and stops on each bar.
+    outputs: The place of the model's outputs.
+    rule: The function that turns the outputs into a position, and its further arguments.
+    expected: Gives the (bars, size) outputs, from the bars and the first bar that has an output.
+    acts: Whether the model sets its own volume and stops on each bar.
     """
 
     outputs: Place
@@ -51,12 +51,12 @@ class ModelCode:
     columns: dict[str, tuple[int, Feature]] = field(default_factory=dict)
 
     def reserve(self, size: int) -> int:
-        """Places that are 0 at the start."""
+        """Reserve places in Memory, which are 0 at the start. Returns the first place."""
         self.memory += size
         return self.memory - size
 
     def column(self, feature: Feature) -> int:
-        """Where its last `window` values are, oldest first."""
+        """The place of the feature's last `window` values, oldest first."""
         if feature.key not in self.columns:
             self.columns[feature.key] = self.reserve(self.window), feature
         place = self.columns[feature.key][0]
@@ -95,8 +95,8 @@ class ModelCode:
         names: Sequence[str],
         single: bool = True,
     ) -> None:
-        """Write `rows` rows of the scaler's values, `step` apart. `source` gives the place of one
-        of its columns, and is not asked for those that have no say.
+        """Write `rows` rows of scaled values, `step` apart. `source` gives the place of a column.
+        It is not called for a column whose factor is 0.
         """
         precision = np.float32 if single else np.float64
         means, factors = (part.astype(precision).tolist() for part in (scaler.mean, scaler.factor))

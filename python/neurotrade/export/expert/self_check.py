@@ -36,8 +36,8 @@ class SelfCheck(NamedTuple):
 
 
 def made_up_bars(members: Sequence[Any]) -> Bars:
-    """A model does not keep its training bars. These end where they begin, so that a long warm-up
-    can repeat them.
+    """Random bars, because a model does not keep its training bars. They end at the price at which
+    they begin, so a long warm-up can repeat them.
     """
     seen, random, count = members[0].training, np.random.default_rng(0), _DIFFERENT_BARS
     size = min(100 * math.sqrt(seen.timeframe / times.HOUR), 1_000)
@@ -66,7 +66,7 @@ def window_of(model: Any) -> int:
 
 
 def warmups(features: Sequence[Feature], bars: Bars) -> list[int]:
-    """Of each feature, on these bars."""
+    """The number of bars without a value, for each feature."""
     return np.isnan(Pipeline(features).table(bars).rows).sum(axis=0).tolist()
 
 
@@ -85,10 +85,7 @@ def self_check(
         for one in decisions(plain.stream(), bars[: stop + 1], first)
     ]
     # Whole numbers, which every compiler reads to the same bit.
-    per_price, shown = (
-        _points_per_price(model.training),
-        bars[:_DIFFERENT_BARS],
-    )
+    per_price, shown = _points_per_price(model.training), bars[:_DIFFERENT_BARS]
     whole: list[Any] = [getattr(shown, name) * per_price for name in PRICES] + [shown.volume]
     rows = zip(*np.rint(whole).astype(int), *(shown.extra[name] for name in own), strict=True)
     return SelfCheck(
@@ -102,7 +99,7 @@ def self_check(
 
 
 def decisions(stream: Any, bars: Bars, first: int) -> Iterator[Decision]:
-    """With a flat account, after each bar from `first` to the one before the last."""
+    """The decisions with a flat account, from bar `first` to the bar before the last."""
     account = Account(10_000)
     stream.warm_up(bars[:first], account.balance, bars.time[first])
     for row in range(first, len(bars) - 1):

@@ -10,6 +10,7 @@ from neurotrade.export import mql5
 from neurotrade.export.expert import self_check
 from neurotrade.export.expert.features import FeatureCode
 from neurotrade.export.expert.program import ModelCode, Part, call, literal
+from neurotrade.live.connection import TIMEFRAMES
 from neurotrade.market import names, times
 from neurotrade.market.bars import Bars
 from neurotrade.nn.autograd.ops import Function
@@ -18,10 +19,8 @@ from neurotrade.runtime.errors import InputError, warn
 from neurotrade.trading.sizing import Stop, _atrs
 from neurotrade.trading.whole_points import require_known_scale
 
-_MINUTES = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720)
-_TIMEFRAMES = {*(times.MINUTE * n for n in _MINUTES), times.DAY, times.WEEK, times.MONTH}
 _HISTORY_BARS = 20_000  # after which the slowest of the built-in averages has forgotten its start
-_WARM_UP_PRODUCTS = 10**9  # of a weight and a value: a few seconds
+_WARM_UP_PRODUCTS = 10**9  # multiplications in the warm-up, which take a few seconds
 _LEAST_MODEL_BARS = 1_000
 _LIBRARIES = ("features.mqh", "network.mqh", "rules.mqh")
 _LIBRARY_MARK = "\0"
@@ -74,8 +73,9 @@ def write(model: Any, path: files.PathLike) -> None:
         warn(f"This Expert Advisor will never trade. {model.why_no_trades(bars)}")
     if own:
         warn(
-            f"The Expert Advisor cannot know how you computed {', '.join(map(repr, own))}. It "
-            f"refuses to start until you have written that at FILL IN in {path.name}."
+            f"The Expert Advisor cannot know how you computed {', '.join(map(repr, own))}. Search "
+            f"{path.name} for FILL IN, and write the formula there. Until then, the Expert "
+            "Advisor refuses to start."
         )
 
 
@@ -87,16 +87,16 @@ def _check(model: Any) -> None:
         raise model._not_fitted()
     if not model.restorable:
         raise InputError(
-            f"This {name} holds Python code, from a class of your own or a learner, and that "
-            "cannot be written as MQL5. Trade it with nt.Trader."
+            f"This {name} holds Python code, from a class of your own or from a learner. Python "
+            "code cannot be written as MQL5. Trade the model with nt.Trader instead."
         )
     if not model.training:
         raise InputError(
-            "An Expert Advisor needs the model's symbol and timeframe, and this one has seen no "
-            "bars. Call fit(bars), or objective(bars) before you assign weights."
+            "An Expert Advisor needs the model's symbol and timeframe, but this model has seen "
+            "no bars. Call fit(bars), or call objective(bars) before you assign weights."
         )
     require_known_scale(model)
-    if model.training.timeframe not in _TIMEFRAMES:
+    if model.training.timeframe not in TIMEFRAMES:
         timeframe = times.timeframe_name(model.training.timeframe)
         raise InputError(
             f"MetaTrader has no charts of {timeframe}. Train on one of its timeframes."
@@ -106,7 +106,7 @@ def _check(model: Any) -> None:
 def _member(program: ModelCode, number: int, model: Any, bars: Bars) -> Member:
     program.lines, program.needed = [], {}
     part: Part = model._add_to_expert(program)
-    # The model waits for all its features, also for those that it makes no use of.
+    # The model waits for all its features, including the features that it does not use.
     features, used = model.pipeline.features, {one.key for one in program.needed.values()}
     waits = self_check.warmups(features, bars)
     slowest = max(range(len(waits)), key=lambda n: (waits[n], features[n].key in used))
@@ -120,7 +120,7 @@ def _member(program: ModelCode, number: int, model: Any, bars: Bars) -> Member:
 
 
 def _stop(stop: Stop) -> tuple[float, int]:
-    """Its size, and the ATR's period or 0."""
+    """The stop's size, and the ATR's period. The period is 0 for a stop in points."""
     return _atrs("A stop", stop) if isinstance(stop, str) else (float(stop or 0), 0)
 
 
@@ -132,7 +132,7 @@ def _plain_name(symbol: str | None) -> str:
 
 
 def _magic(kind: str, path: Path) -> int:
-    """A model that is trained anew and written under the same name takes the positions over."""
+    """A retrained model under the same file name gets the same number, and so the positions."""
     return zlib.crc32(f"{kind} {path.stem.lower()!a}".encode()) % 10**9 + 1
 
 
@@ -144,7 +144,7 @@ def _week_ends(program: ModelCode, model: Any) -> str | None:
 
 
 def _with_library(text: str) -> str:
-    """With those of the libraries' functions that it calls, directly or not."""
+    """The text with the library functions that it calls, directly or indirectly."""
     folder = resources.files(__package__)
     whole = "\n".join(folder.joinpath(name).read_text("ascii") for name in _LIBRARIES)
     blocks = {

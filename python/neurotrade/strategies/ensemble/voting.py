@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neurotrade._core import features as core
 from neurotrade._core.effects import band_signals
 from neurotrade.features.pipeline import Window
-from neurotrade.live.base import LiveStream, check_prices
+from neurotrade.live.base import LiveStream, check_prices, inner_arguments
 from neurotrade.live.stream import Target, checked_volume
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import Time
@@ -127,17 +127,13 @@ class VoteStream(LiveStream):
         now, following = self._clock.check(time, next_time)
         check_prices(now, open, high, low, close)
         checked_volume(volume, now, self._needs_volume)  # before any member has taken the bar
-        given: dict[str, Any] = {"open": open, "high": high, "low": low, "close": close}
-        given |= {"volume": volume, "extra": extra, "account": account}
-        given |= {"time": np.datetime64(now, "s"), "next_time": np.datetime64(following, "s")}
-        given = {name: given[name] for name in self._wanted}
+        bar = {"open": open, "high": high, "low": low, "close": close, "volume": volume}
+        given = inner_arguments(self._wanted, now, following, **bar, extra=extra, account=account)
         made = [stream.update(**given) for stream in self.streams]
         lots = [checks.number("A member's lots", getattr(one, "lots", one)) for one in made]
         leader = self._vote.leader(lots)
-        one = 0.0 if leader is None else made[leader]
-        one = one if isinstance(one, Decision) else Decision(float(one))
         self._clock.advance(now, following)
-        return self._handed_on(one)
+        return self._handed_on(0.0 if leader is None else made[leader])
 
     def to_stored(self) -> files.Stored:
         parts = {"model": self.model.to_stored()}
@@ -156,9 +152,4 @@ class VoteStream(LiveStream):
         if self.model.sees_clock:
             self.model.training.check_clock(bars)
         self.model.pipeline.check(bars)
-        idle, lots = Account(balance or self.model.training.broker.deposit), self._lots
-        try:
-            for row, following in enumerate(next_times.tolist()):
-                self.update(**self._arguments(bars, row), account=idle, next_time=following)
-        finally:
-            self._lots = lots  # nobody has acted on those decisions
+        self._update_over(bars, next_times, balance or self.model.training.broker.deposit)
