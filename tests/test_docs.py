@@ -1,79 +1,76 @@
 """The manual's examples run, and its links, names and limits are those of the code."""
 
 import functools
-import gzip
 import inspect
 import re
 import runpy
-import shlex
-import sys
 from pathlib import Path
-from unittest import mock
+from types import SimpleNamespace
 
 import pytest
-from markdown_it import MarkdownIt
 
 import neurotrade as nt
-import neurotrade.nn.sequence_layers  # so that Layer.kinds is whole before a test restores it
+from neurotrade._core import runtime
 from neurotrade.cli.app import COMMANDS, command_for
 from neurotrade.nn.autograd import ops
 from neurotrade.runtime import limits
 from neurotrade.strategies.model import KINDS
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
+GUIDE = sorted((DOCS / "guide").glob("*.md"))
+
+refresh = SimpleNamespace(**runpy.run_path(str(DOCS / "refresh.py")))
+blocks = functools.cache(refresh.blocks)
 
 
 def name(page):
     return page.relative_to(ROOT).as_posix()
 
 
-@functools.cache
-def blocks(page):
-    return MarkdownIt("commonmark").enable("table").parse(page.read_text("utf-8"))
-
-
 def inline(page, *kinds):
     return [one for block in blocks(page) for one in block.children or () if one.type in kinds]
 
 
-def examples(page):
-    """In order: the Python blocks, and the words of each command line that runs neurotrade."""
-    for block in blocks(page):
-        if block.info.split()[:1] == ["python"]:
-            yield block
-        elif block.type in ("fence", "code_block") and block.info in ("", "sh"):
-            for line in block.content.replace("\\\n", " ").splitlines():
-                if line.startswith("neurotrade "):
-                    yield shlex.split(line, comments=True)[1:]
+def commands(page):
+    return [words for block in blocks(page) for words in refresh.commands(block)]
 
 
-@pytest.fixture
-def scratch_folder(shared, tmp_path, monkeypatch):
-    for symbol in ("EURUSD", "GBPUSD"):
-        packed = (shared / f"data/{symbol}_H1_mt5_2022-2024.csv.gz").read_bytes()
-        (tmp_path / f"{symbol}_H1.csv").write_bytes(gzip.decompress(packed))
-    packed = (shared / "data/ticks/EURUSD_ticks_2025-09.csv.gz").read_bytes()
-    (tmp_path / "EURUSD_ticks.csv").write_bytes(gzip.decompress(packed))
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    with mock.patch.dict(KINDS), mock.patch.dict(nt.nn.Layer.kinds):  # which examples add to
-        yield
+def has_examples(page):
+    return bool(commands(page)) or any(map(refresh.is_python, blocks(page)))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=name)
-def test_examples_run(page, scratch_folder, run):
-    """A block that is fenced as `python NAME.py` is saved under that name, for later ones."""
-    names = {"__name__": "__main__"}
-    for example in examples(page):
-        if isinstance(example, list):
-            run(*example)
-        elif file := example.info.split()[1:]:
-            Path(*file).write_text(example.content, "utf-8")
-        else:
-            lines_before = "\n" * (example.map[0] + 1)  # so that errors name the page's line
-            exec(compile(lines_before + example.content, page, "exec"), names)
+def wording(output):
+    """The words without the figures, which another machine's rounding can change in training."""
+    return re.sub(r"[-+]?\d[\d,.]*|-{3,}", "#", output).split()
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=name)
+def test_examples_run(page, shared, tmp_path):
+    """They also print what the page shows. docs/refresh.py explains the fences."""
+    run_already = commands(DOCS / "guide/tutorial.md") if page == README else ()
+    with refresh.working_in(tmp_path, shared):
+        shown = refresh.run_examples(page, but=run_already)
+    if runtime.active_isa() == refresh.ISA:  # on another one, even a ranking can differ
+        for block in shown:
+            assert wording(block.written) == wording(block.printed), "Run python docs/refresh.py"
+            assert not refresh.lacks_its_words(block)
+
+
+def test_only_the_figures_of_an_output_may_differ():
+    assert wording("it made 1,024.50 USD\n----") == wording("it  made -3.1 USD\n------")
+    assert wording("it made 3.10 USD") != wording("it lost 3.10 USD")
+
+
+def test_the_guide_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in GUIDE) < 15_000
+
+
+def test_the_guide_shows_every_command():
+    text = " ".join(page.read_text("utf-8") for page in GUIDE)
+    assert [command for command in COMMANDS if f"neurotrade {command}" not in text] == []
 
 
 def anchors(page):
@@ -85,17 +82,32 @@ def anchors(page):
     return {f"{one}-{n}" if n else one for one in found for n in range(found.count(one))}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name)
-def test_links_lead_somewhere(page):
-    broken = []
+def links(page):
+    """The file and the anchor of each link and picture, but for those to the web."""
     for link in inline(page, "link_open", "image"):
         target = link.attrs.get("href") or link.attrs["src"]
         if not target.startswith("https://"):
             path, _, anchor = target.partition("#")
-            file = (page.parent / path).resolve() if path else page
-            if not file.exists() or (anchor and anchor not in anchors(file)):
-                broken.append(target)
+            yield (page.parent / path).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    broken = [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
     assert broken == []
+
+
+def test_the_readme_leads_to_every_page_and_picture():
+    reached, waiting = {README}, [README]
+    while waiting:
+        found = {file for file, _ in links(waiting.pop())} - reached
+        reached |= found
+        waiting += [file for file in found if file in PAGES]
+    assert {*PAGES, *(DOCS / "guide/pictures").iterdir()} - reached == set()
 
 
 def options(*words):
