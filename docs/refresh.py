@@ -7,8 +7,9 @@ tests/test_docs.py runs the examples of every page with the same code. The fence
     sh, or none     Each line that starts with "neurotrade " runs.
     python          The block runs. With `python NAME.py` it is saved under that name instead.
     text output     All that the example before it prints, and its warnings.
-    text verdict    Only the last paragraph of that.
+    text verdict    Only the verdict at the end of that.
     text error      The message with which the command before it is refused.
+    bat             Commands that need Windows or a terminal. Only their options are checked.
 
 Words after `output`, `verdict` or `error` must be in the text. They guard what the page says of it.
 """
@@ -26,12 +27,14 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import click
 from markdown_it import MarkdownIt
 
 import neurotrade as nt
 import neurotrade.nn.sequence_layers  # so that Layer.kinds is whole before it is restored
 from neurotrade._core import runtime
 from neurotrade.cli.app import main
+from neurotrade.evaluate.verdict import HEADLINES
 from neurotrade.strategies.model import KINDS
 
 GUIDE = Path(__file__).resolve().parent / "guide"
@@ -61,6 +64,13 @@ class Shown(NamedTuple):
     written: str
     printed: str
     needed: str  # the words that the page relies on
+
+
+class Terminal(io.StringIO):
+    """The commands lay their text out for a person only if they print to a terminal."""
+
+    def isatty(self):
+        return True
 
 
 def blocks(page):
@@ -102,7 +112,7 @@ def working_in(folder, shared):
 
 def run_command(words, refused=False):
     """Returns what the command prints, without its progress and the names of its files."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = Terminal(), io.StringIO()
     status = None
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
@@ -111,7 +121,7 @@ def run_command(words, refused=False):
             status = ended.code
     assert status == (2 if refused else 0), f"neurotrade {shlex.join(words)}\n{err.getvalue()}"
     warnings = re.findall(r"^Warning: .*\n", err.getvalue(), re.MULTILINE)
-    return err.getvalue() if refused else "".join(warnings) + out.getvalue()
+    return err.getvalue() if refused else "".join(warnings) + click.unstyle(out.getvalue())
 
 
 def run_python(block, page, names):
@@ -123,6 +133,11 @@ def run_python(block, page, names):
         with contextlib.redirect_stdout(out):
             exec(compile(lines_before + block.content, page, "exec"), names)
     return out.getvalue()
+
+
+def verdict_in(printed):
+    *_, last = re.finditer(f"^({'|'.join(HEADLINES.values())}):", printed, re.MULTILINE)
+    return printed[last.start() :]
 
 
 def wrapped(printed):
@@ -147,7 +162,7 @@ def run_examples(page, but=()):
                 printed = run_command(words, bool(last and following and following[0] == "error"))
         if shows(block):
             kind, needed = shows(block)
-            text = printed.strip().split("\n\n")[-1] if kind == "verdict" else printed
+            text = verdict_in(printed) if kind == "verdict" else printed
             lines = slice(block.map[0] + 1, block.map[1] - 1)
             shown.append(Shown(lines, block.content, wrapped(text), needed))
     return shown
@@ -170,7 +185,7 @@ def take_picture(report):
         box = tab.locator("section", has=tab.locator(last)).bounding_box()
         clip = {"x": 0, "y": 0, "width": 1000, "height": box["y"] + box["height"] + 8}
         picture = Image.open(io.BytesIO(tab.screenshot(clip=clip, full_page=True)))
-    small = picture.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=0)
+    small = picture.convert("RGB").quantize(256, dither=Image.Dither.NONE)
     small.save(GUIDE / f"pictures/{report.stem}.png", optimize=True)
 
 

@@ -43,8 +43,8 @@ def has_examples(page):
 
 
 def wording(output):
-    """The words without the figures, which another machine's rounding can change in training."""
-    return re.sub(r"[-+]?\d[\d,.]*|-{3,}", "#", output).split()
+    """The words alone. Figures follow the rounding of a machine, and hashes follow the code."""
+    return re.sub(r"[\da-f]{24}|[-+]?\d[\d,.]*|-{3,}", "#", output).split()
 
 
 @pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=name)
@@ -138,7 +138,9 @@ def exists(code):
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_what_a_page_names_exists(page):
-    assert [code.content for code in inline(page, "code_inline") if not exists(code.content)] == []
+    codes = [code.content for code in inline(page, "code_inline")]
+    codes += [line for one in blocks(page) if one.info == "bat" for line in one.content.split("\n")]
+    assert [code for code in codes if not exists(code)] == []
 
 
 @pytest.mark.parametrize(
