@@ -1,6 +1,6 @@
 """Writes the manual's reference from the code: python docs/generate.py
 
-Each page keeps what stands above its marker. A docstring's `name: text` lines become a list, and a
+Each page keeps what stands above its marker. A docstring's `name: text` lines become a table, and a
 member whose docstring starts with "Internal" is left out.
 """
 
@@ -9,12 +9,12 @@ import inspect
 import itertools
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import neurotrade as nt
-from neurotrade.cli import app
+from neurotrade.cli import app, groups
 from neurotrade.runtime.settings import DESCRIPTION, Configured
 from neurotrade.strategies.classifier.autoencoder import ENCODERS
 from neurotrade.strategies.model import KINDS, model_class
@@ -26,8 +26,8 @@ FOLDERS = {
     "market": "Bars and symbols",
     "trading": "Trading",
     "strategies": "Models",
-    "live": "Models",
-    "evaluate": "Judging",
+    "live": "Live trading",
+    "evaluate": "Tests, verdicts and reports",
     "runtime": "Threads and errors",
 }
 MODULES = {
@@ -38,8 +38,9 @@ MODULES = {
     "nn": "Networks",
     "offline": "Learning in any environment",
 }
-# Calls return these, but `nt` does not name them.
+# Users meet these classes, but `nt` does not name them.
 UNNAMED = (
+    "strategies.model:Model",
     "live.stream:ModelStream",
     "strategies.classifier.scores:Scores",
     "strategies.gym.envs:TradingEnv",
@@ -50,7 +51,6 @@ RETURNED = re.compile(
     r"^(?!nt)|(Result|Verdict|Report|Check|Comparison|Best|Tensor|Loss|Trajector.*|Objective"
     r"|Error|Warning)$"
 )
-MOST_SHOWN = 10  # parameters in a signature
 FILE_HOOKS = ("to_stored", "from_stored")
 QUOTED = re.compile(r"(^```cpp (\S+)\n).*?^```", re.MULTILINE | re.DOTALL)  # a whole file of ours
 
@@ -61,7 +61,7 @@ def sections() -> dict[str, dict[str, Any]]:
     for name in sorted(nt.__all__, key=str.lower):
         if not inspect.ismodule(value := getattr(nt, name)):
             found[FOLDERS[value.__module__.split(".")[1]]][f"nt.{name}"] = value
-    found["What the models return"] = {
+    found["What the models share and return"] = {
         path.partition(":")[2]: pkgutil.resolve_name(f"neurotrade.{path}") for path in UNNAMED
     }
     for short, title in MODULES.items():
@@ -81,6 +81,10 @@ def links() -> dict[Any, tuple[str, str]]:
             found[id(value)] = name, f"{anchor}-1" if anchor in taken else anchor
             taken.add(anchor)
     return found
+
+
+def anchor_of(title: str) -> str:
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
 
 
 def link(value: Any, page: str = "") -> str:
@@ -131,25 +135,73 @@ def escaped(text: str) -> str:
     return re.sub(r"(`[^`]*`)|([*<])(?! )", lambda found: found[1] or f"\\{found[2]}", text)
 
 
-def entry(name: str, value: Any, constructor: bool = True) -> tuple[str, str, list[str]]:
-    """How it is called, its prose, and its list of parameters and attributes."""
-    text, parameters = docstring(value), {}
-    fields = {names: " ".join(line.split()) for names, line in DESCRIPTION.findall(text)}
-    if (
-        (constructor and inspect.isclass(value))
-        or inspect.isfunction(value)
-        or inspect.ismethod(value)
-    ):
-        given = inspect.signature(value).parameters.values()
-        parameters = {p.name: p.replace(annotation=p.empty) for p in given if p.name != "self"}
-        shown = [*parameters.values()]
-        if len(shown) > MOST_SHOWN:  # the list has the rest
-            shown = [p for p in shown if p.kind != p.KEYWORD_ONLY or p.name not in fields]
-        more = "" if len(shown) == len(parameters) else ", ..." if shown else "..."
-        name += f"{str(inspect.Signature(shown))[:-1]}{more})"
-        name = re.sub(r"<object object at \w+>", "...", name)  # a default that means "not given"
-    listed = [f"- `{parameters.get(key, key)}`: {escaped(line)}" for key, line in fields.items()]
-    return name, escaped(re.sub(r"\n{3,}", "\n\n", DESCRIPTION.sub("", text)).strip()), listed
+def table(titles: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in rows]
+    head = [" | ".join(titles), " | ".join(["---"] * len(titles))]
+    return "\n".join(f"| {line} |" for line in head + lines) if lines else ""
+
+
+def sentence(text: str) -> str:
+    """With a capital first letter, unless the first word is a name in the code."""
+    text = " ".join(text.split())
+    return escaped(text[0].upper() + text[1:] if re.match(r"[a-z]+[ ,.:]", text) else text)
+
+
+def without_address(text: object) -> str:
+    return re.sub(r"<object object at \w+>", "...", str(text))  # a default that means "not given"
+
+
+class Entry(NamedTuple):
+    """A docstring taken apart. `fields` has the `name: text` lines under their names."""
+
+    prose: str
+    fields: dict[str, str]
+    parameters: dict[str, inspect.Parameter] | None  # None if it is not called
+
+    @classmethod
+    def of(cls, value: Any, constructor: bool = True) -> "Entry":
+        text, parameters = docstring(value), None
+        is_function = inspect.isfunction(value) or inspect.ismethod(value)
+        if is_function or (constructor and inspect.isclass(value)):
+            given = inspect.signature(value).parameters.values()
+            parameters = {p.name: p.replace(annotation=p.empty) for p in given if p.name != "self"}
+        prose = escaped(re.sub(r"\n{3,}", "\n\n", DESCRIPTION.sub("", text)).strip())
+        return cls(prose, {k: sentence(v) for k, v in DESCRIPTION.findall(text)}, parameters)
+
+    def call(self, name: str, tabled: Collection[str] = ()) -> str:
+        """Every default is shown here, except for the keyword arguments that a table has."""
+        if self.parameters is None:
+            return name
+        given = self.parameters.values()
+        shown = [p for p in given if p.kind != p.KEYWORD_ONLY or p.name not in tabled]
+        is_open = any(p.kind is p.VAR_KEYWORD for p in shown)
+        more = "" if is_open or len(shown) == len(given) else ", ..." if shown else "..."
+        return without_address(f"{name}{str(inspect.Signature(shown))[:-1]}{more})")
+
+    def tables(self) -> tuple[str, str, set[str]]:
+        """The table of arguments, the table of attributes, and the names of those arguments."""
+        parameters, arguments, attributes, tabled = self.parameters or {}, [], [], set()
+        for key, text in self.fields.items():
+            names = key.split(", ")
+            cell = ", ".join(f"`{name}`" for name in names)
+            if not parameters.keys() >= {*names}:
+                attributes.append((cell, text))
+                continue
+            tabled |= {*names}
+            arguments.append((cell, ", ".join(default_of(parameters[n]) for n in names), text))
+        arguments.sort(key=lambda row: list(parameters).index(row[0].split("`")[1]))
+        return (
+            table(["Argument", "Default", "Meaning"], arguments),
+            table(["Attribute", "Meaning"], attributes),
+            tabled,
+        )
+
+
+def default_of(parameter: inspect.Parameter) -> str:
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        return "none"
+    required = parameter.default is parameter.empty
+    return "required" if required else f"`{without_address(repr(parameter.default))}`"
 
 
 def presets(cls: Any) -> Iterator[str]:
@@ -170,11 +222,17 @@ def describe(name: str, value: Any, seen: dict[tuple[type, str], type]) -> Itera
     if not callable(value):
         yield f"`{value!r}`"
         return
-    call, prose, listed = entry(name, value, not RETURNED.search(name))
-    yield from (f"`{call}`" if call != name else "", prose, "\n".join(listed))
+    entry = Entry.of(value, not RETURNED.search(name))
+    arguments, attributes, tabled = entry.tables()
+    call = entry.call(name, tabled)
+    yield from (f"`{call}`" if call != name else "", entry.prose, arguments)
+    if inspect.isclass(value):
+        yield from presets(value)
+        if value is nt.Strategy or (value in map(model_class, KINDS) and value.trades):
+            yield f"`retrain_every` is `{value.retrain_every!r}`."
+    yield attributes
     if not inspect.isclass(value):
         return
-    yield from presets(value)
     own, elsewhere = [], {}
     for key, owner, member in members(value):
         home = owner if id(owner) in links() else seen.setdefault((owner, key), value)
@@ -182,17 +240,21 @@ def describe(name: str, value: Any, seen: dict[tuple[type, str], type]) -> Itera
             elsewhere.setdefault(home, []).append(f"`{key}`")
             continue
         on_class = isinstance(vars(owner)[key], classmethod | staticmethod)
-        call, prose, listed = entry(f"{value.__name__ if on_class else ''}.{key}", member)
-        own += [f"- **`{call}`** {' '.join(prose.split())}", *(f"  {line}" for line in listed)]
+        entry = Entry.of(member)
+        call = entry.call(f"{value.__name__ if on_class else ''}.{key}")
+        own.append(f"- **`{call}`** {' '.join(entry.prose.split())}")
+        own += [f"  - `{names}`: {text}" for names, text in entry.fields.items()]
     yield "\n".join(own)
-    yield " ".join(f"As in {link(home)}: {', '.join(keys)}." for home, keys in elsewhere.items())
+    yield " ".join(f"See {link(home)} for {', '.join(keys)}." for home, keys in elsewhere.items())
 
 
 def library_reference() -> Iterator[str]:
-    yield "| | |\n|---|---|\n" + "\n".join(
-        f"| {title} | {', '.join(map(link, entries.values()))} |"
-        for title, entries in sections().items()
-    )
+    rows = []
+    for title, entries in sections().items():
+        module = next(iter(entries)).rpartition(".")[0]
+        names = ", ".join(map(link, entries.values())).replace(f"[`{module}.", "[`")
+        rows.append((f"[{title}](#{anchor_of(title)})", module and f"`{module}`", names))
+    yield table(["Section", "Module", "Names"], rows)
     seen: dict[tuple[type, str], type] = {}
     for title, entries in sections().items():
         yield f"## {title}"
@@ -208,11 +270,15 @@ def option_name(option: Any) -> str:
 
 
 def option_table(options: list[Any]) -> str:
-    def row(option: Any) -> str:
-        text = escaped(option.help or "").replace("|", r"\|")
-        return f"| `{option_name(option)}` | {text} |"
+    def row(option: Any) -> tuple[str, str, str]:
+        text, _, default = (option.help or "").partition(" Default: ")
+        if not default and (found := re.fullmatch(r"(.*)[.;] [Bb]y default,? ([^.]*)\.", text)):
+            text, default = f"{found[1]}.", found[2]
+        usual = "off" if getattr(option, "is_flag", False) else "see the meaning"
+        usual = "required" if option.required else usual
+        return f"`{option_name(option)}`", escaped(text), escaped(default.rstrip(".")) or usual
 
-    return "| | |\n|---|---|\n" + "\n".join(map(row, options)) if options else ""
+    return table(["Option", "Meaning", "Default"], map(row, options))
 
 
 def panels(command: Any) -> dict[str | None, list[Any]]:
@@ -224,36 +290,40 @@ def panels(command: Any) -> dict[str | None, list[Any]]:
 
 def command_reference() -> Iterator[str]:
     yield "## Commands"
-    shared: dict[str | None, list[Any]] = {}
+    rows = ((f"[`{name}`](#{name})", summary) for name, summary in app.COMMANDS.items())
+    yield table(["Command", "What it does"], rows)
+    shared: dict[Any, list[Any]] = {}
     for name in app.COMMANDS:
         command = app.command_for([name])
-        groups = panels(command)
-        own = groups.pop(None)
-        groups.pop("Strategy", None)  # these have a table of their own
-        needed = (option_name(option) for option in own if option.required)
-        yield from (f"### {name}", f"`{' '.join(['neurotrade', name, *needed])}`")
-        yield escaped(" ".join(command.help.split()))
+        parts = panels(command)
+        own = parts.pop(None)
+        parts.pop("Strategy", None)  # these have a table of their own
+        needed = (o for o in own if o.required or o.param_type_name == "argument")
+        yield f"### {name}"
+        yield f"`{' '.join(['neurotrade', name, *map(option_name, needed)])}`"
+        yield from (escaped(" ".join(part.split())) for part in command.help.split("\n\n"))
         yield option_table(own)
-        more = [f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in groups]
-        yield f"Also the options for {', '.join(more)}." if more else ""
-        shared |= groups
+        more = [f"[{title.lower()}](#{anchor_of(title)})" for title in parts]
+        more += ["[the strategy](#each-strategys-settings)"] * ("Ensembles" in parts)
+        yield f"It also takes the options for {', '.join(more)}." if more else ""
+        shared |= parts
     yield "## Shared options"
     for title, options in shared.items():
-        yield from (f"### {title}", option_table(options))
+        yield from (f"### {title}", groups.NOTES.get(title, ""), option_table(options))
     yield "### Each strategy's settings"
-    yield "A command that takes a strategy also takes these. Each is described with its class."
-    rows, fitting = [], {}
-    for kind in KINDS:
-        groups = panels(app.command_for(["train", kind]))
-        names = ", ".join(f"`{option.opts[0]}`" for option in groups["Strategy"])
-        rows.append(f"| `{kind}`, {link(model_class(kind), 'library.md')} | {names} |")
-        fitting[kind] = groups.get("Training", [])
-    yield "| | |\n|---|---|\n" + "\n".join(rows)
-    yield " ".join(
-        f"`train {kind}` also takes {' and '.join(f'`{option.opts[0]}`' for option in options)}."
-        for kind, options in fitting.items()
-        if options
+    yield (
+        "A command that takes a strategy also takes these options. The link leads to the meaning "
+        "and the default of each setting. `--least-sharpe` is called `least_sharpe` there."
     )
+    rows = []
+    for kind in KINDS:
+        parts = panels(app.command_for(["train", kind]))
+        names = (
+            ", ".join(f"`{option.opts[0]}`" for option in parts.get(title, []))
+            for title in ("Strategy", "Training")
+        )
+        rows.append((f"`{kind}`, {link(model_class(kind), 'library.md')}", *names))
+    yield table(["Strategy", "Options", "Only for `train`"], rows)
 
 
 def pages() -> dict[Path, str]:

@@ -200,3 +200,18 @@ def test_the_generated_pages_are_up_to_date(generator):
 
 def test_every_public_name_and_option_is_described(generator):
     assert generator["undocumented"]() == []
+
+
+def test_the_reference_shows_every_default():
+    """The other pages leave the defaults to it."""
+    sections = (DOCS / "reference/library.md").read_text("utf-8").split("\n### ")
+    lines = {title: rest for title, *rest in map(str.splitlines, sections)}
+    missing = []
+    for title in ("Broker", "read_bars", "backtest", "Trader", "Forecaster", "CWBC", "Bars"):
+        for key, parameter in inspect.signature(getattr(nt, title)).parameters.items():
+            if parameter.default is not parameter.empty:
+                row = rf"\| [^|]*`{key}`[^|]*\|[^|]*`{re.escape(repr(parameter.default))}`"
+                shown = rf"{row}|.*\b{key}={re.escape(repr(parameter.default))}"
+                if not any(re.match(shown, line) for line in lines[f"nt.{title}"]):
+                    missing.append(f"{title} {key}")
+    assert missing == []

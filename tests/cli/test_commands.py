@@ -31,7 +31,9 @@ def test_train_then_test_on_the_later_bars(run, file, eurusd, tmp_path):
     assert (tested["sample"], tested["stats"]["bars"]) == ("out-of-sample", 552)
     assert tested["stats"]["net_profit"] == result.stats["net_profit"]
 
-    assert "Mixed: 503 of the bars are in-sample" in run("test", saved, file, "--start", "2023-07")
+    assert "Mixed: the model was trained on 503 of these bars" in run(
+        "test", saved, file, "--start", "2023-07"
+    )
     assert "no later bars" in run.refused("test", saved, file, "--end", "2023-07")
     assert "neurotrade walk-forward mlp BARS" in run.refused("test", "mlp", file)
 

@@ -24,7 +24,8 @@ from neurotrade.runtime import files
 @options.argument(
     "prices",
     "[BARS]...",
-    "Files with the bars or ticks of the traded symbols, in the time of the broker's server.",
+    "Files with the bars or ticks of the traded symbols, in the time of the broker's server. "
+    "Default: none.",
     nargs=-1,
 )
 @click.option(
