@@ -4,9 +4,12 @@ import shutil
 import sys
 import textwrap
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import neurotrade as nt
+from neurotrade.cli import demo
 from neurotrade.cli.app import COMMANDS, main
 from neurotrade.runtime.checkpoint import Checkpoint
 
@@ -168,6 +171,23 @@ def test_the_demo_finds_the_planted_edge_and_judges_the_real_bars(run):
     assert real["verdict"]["outcome"] != "too little data"
 
 
+def test_the_demo_buys_at_the_ask_prices_of_its_file_and_sells_below_them(run, monkeypatch):
+    def buy_and_sell_in_turn(_, bars, **options):
+        results.append(nt.backtest(np.resize([0.01, 0, 0, 0, 0], len(bars)), bars))
+        return results[-1]
+
+    results = []
+    monkeypatch.setattr(nt, "walk_forward", buy_and_sell_in_turn)
+    run("demo")
+    asks, trades = pd.read_csv(demo._real_bars()), results[-1].trades
+    opens = asks["Open"].set_axis(pd.to_datetime(asks["Time"], dayfirst=True))
+    assert trades["entry_time"].dt.hour.nunique() == 24  # the rollover too
+    np.testing.assert_allclose(trades["entry_price"], opens[trades["entry_time"]], atol=1e-9)
+    sold = trades[:-1]  # the end of the bars closes the last trade
+    below = opens[sold["exit_time"]].to_numpy() - sold["exit_price"]
+    assert below.min() == pytest.approx(0.0001)
+
+
 def test_the_demo_runs_without_its_extra_and_names_it(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "gym_anytrading", None)
     monkeypatch.setattr("neurotrade.cli.demo._BARS", 300)
@@ -175,7 +195,8 @@ def test_the_demo_runs_without_its_extra_and_names_it(capsys, monkeypatch):
         main(["demo"])
     printed = capsys.readouterr()
     assert "Next step: " in printed.out.splitlines()[-1]
-    assert 'made up. For the test on real bars: pip install "neurotrade[demo]"' in printed.err
+    assert 'pip install "neurotrade[demo]"' in printed.err
+    assert printed.err.splitlines()[-1].split()[:2] == ["neurotrade", "compare"]
 
 
 def test_the_same_command_goes_on_with_a_training(run, file, tmp_path, monkeypatch):
