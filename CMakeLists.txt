@@ -52,12 +52,23 @@ set(binding_sources ${sources})
 list(FILTER binding_sources INCLUDE REGEX "/cpp/bindings/")
 list(FILTER sources EXCLUDE REGEX "/cpp/bindings/")
 
+# pip makes a unity build (see pyproject.toml): many files are compiled as one, so that the large
+# headers are read only once. The broker stays out of it. Its loops inline all code that they can
+# see (NT_FLATTEN), and its rare steps have their own files to stay out of those loops.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+file(GLOB broker_sources cpp/broker/*.cpp)
+set_source_files_properties(${broker_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The extension and the native tests link the same objects, so these are compiled once.
 add_library(core OBJECT ${sources})
 target_link_libraries(core PUBLIC Threads::Threads)
 if(pybind11_FOUND)
   pybind11_add_module(_core MODULE ${binding_sources})
   target_link_libraries(_core PRIVATE core)
+  # The bindings take longest, so they are two units that two cores can compile at the same time.
+  list(LENGTH binding_sources count)
+  math(EXPR half "(${count} + 1) / 2")
+  set_target_properties(_core PROPERTIES UNITY_BUILD_BATCH_SIZE ${half})
   install(TARGETS _core LIBRARY DESTINATION neurotrade)
   install(DIRECTORY kernels DESTINATION neurotrade)
 endif()

@@ -18,7 +18,7 @@ std::size_t max_population_bytes() {
       .cast<std::size_t>();
 }
 
-Array<double> evaluate(const Objective& objective, const py::object& population) {
+Array<double> values_of(const Objective& objective, const py::object& population) {
   const py::array given = py::array::ensure(population);  // not yet copied
   if (!given || given.ndim() != 2 || std::size_t(given.shape(1)) != objective.dimensions()) {
     const std::string found = given ? py::str(given.attr("shape")) : py::str("a ragged list");
@@ -48,7 +48,7 @@ void bind_optimize(py::module_ module) {
       "A native function from (candidates, dimensions) to the value of each candidate.")
       .def_property_readonly("dimensions", &Objective::dimensions,
                              "How many coordinates a candidate has.")
-      .def("__call__", &evaluate, py::arg("population"), "The value of each row.");
+      .def("__call__", &values_of, py::arg("population"), "The value of each row.");
 
   py::class_<TestFunction, Objective, std::shared_ptr<TestFunction>>(module, "TestFunction")
       .def(py::init<const std::string&, std::size_t>())
