@@ -1,8 +1,8 @@
-"""An agent from outside learns in the Gymnasium environment, and is judged on later bars.
+"""Train a policy of your own in the Gymnasium environment, and get a verdict on later bars.
 
 python examples/gymnasium_agent.py EURUSD_H1.csv
 
-The agent is a linear policy that is trained with the cross-entropy method, in plain NumPy. It needs
+The policy is linear, and is trained with the cross-entropy method in plain NumPy. The example needs
 `pip install "neurotrade[gym]"`.
 """
 

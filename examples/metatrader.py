@@ -2,8 +2,8 @@
 
 python examples/metatrader.py EURUSD
 
-It needs Windows, a terminal that is logged in, and `pip install MetaTrader5`. Ctrl-C ends it and
-leaves its position open; the next start goes on from the folder "trend".
+The example needs Windows, a terminal that is logged in, and `pip install MetaTrader5`. Ctrl-C ends
+the program and leaves the position open. The next start continues from the folder "trend".
 """
 
 import contextlib

@@ -1,6 +1,6 @@
 """CWBC on a Gymnasium control task: drive a car up a hill, learned from random controllers.
 
-Most of them never reach the flag. Needs Gymnasium.
+Most of those controllers never reach the flag. The example needs `pip install "neurotrade[gym]"`.
 """
 
 from collections.abc import Callable, Iterator

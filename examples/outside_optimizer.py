@@ -21,7 +21,7 @@ search = cma.CMAEvolutionStrategy(np.zeros(objective.dimensions), 1.0, options)
 for _ in range(100):
     candidates = search.ask()
     profits = objective(candidates)
-    profits[profits == 0] = -1e9  # or never trading would beat every early loser
+    profits[profits == 0] = -1e9  # otherwise a model that never trades would win at first
     search.tell(candidates, (-profits).tolist())  # cma minimizes
 
 model.weights = search.result.xbest

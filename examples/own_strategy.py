@@ -1,4 +1,4 @@
-"""A strategy and features of your own, through a walk-forward test to a verdict.
+"""Give your own strategy and features a walk-forward test and a verdict.
 
 python examples/own_strategy.py EURUSD_H1.csv
 """
@@ -21,7 +21,7 @@ def with_features(bars: nt.Bars) -> nt.Bars:
 
 
 class Regression(nt.Strategy):
-    """Foretells the next bar's body from the features, and trades one of `edge` ATRs or more."""
+    """Forecasts the next bar's body, and trades if the forecast is at least `edge` ATRs."""
 
     retrain_every = "1mo"
     warmup = 0

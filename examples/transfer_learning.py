@@ -21,7 +21,7 @@ def four_models(
     """All have the same new layers on top."""
     transferred = nt.Classifier(lstm, **settings)
     same_layers = [repr(layer) for layer in transferred.network.layers]
-    # Of the dense donor, C takes only what prepares the inputs: with the article's, a batch norm.
+    # C takes only the dense donor's layers that prepare the inputs, such as a batch norm.
     inputs_only = 2 if dense.preset else 1
     return {
         "A: frozen LSTM encoder": transferred,

@@ -1,4 +1,4 @@
-"""The same trajectories and two preferences give two different traders.
+"""The same trajectories and two preferences give two different agents.
 
 The market is made up, with momentum planted in it, so that there is something to learn.
 """
@@ -14,8 +14,8 @@ trajectories = nt.collect(nt.OPPO(), train, passes=2_000, length=256)
 results = {}
 print(f"{'prefers':<10}{'profit':>10}{'drawdown':>10}{'mean lot':>10}{'in market':>11}")
 for prefer in ("profit", "drawdown"):
-    trader = nt.OPPO(prefer=prefer).fit(train, trajectories=trajectories)
-    results[prefer] = result = nt.backtest(trader, bars, start=len(train))
+    agent = nt.OPPO(prefer=prefer).fit(train, trajectories=trajectories)
+    results[prefer] = result = nt.backtest(agent, bars, start=len(train))
     profit, fall = result.stats["net_profit"], result.stats["equity_dd_maximal"]
     lots = np.abs(result.positions)
     print(

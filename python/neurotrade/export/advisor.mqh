@@ -2,7 +2,7 @@
 {% if model.training %}
 // Trained on {{ model.training.symbol | quoted }} {{ model.training.timeframe | timeframe }}, {{ model.training.start | time }} to {{ model.training.end | time }}.
 {% if model.training.clock %}
-// Its hours go by the clock of bars read with {{ model.training.clock | quoted }}.
+// The model expects the clock of bars read with {{ model.training.clock | quoted }}.
 {% endif %}
 {% endif %}
 //

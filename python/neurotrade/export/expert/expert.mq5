@@ -1,12 +1,12 @@
 // {{ title }}, exported by neurotrade.
 // Trained on {{ training.symbol | quoted if training.symbol else "bars of" }} {{ training.timeframe | timeframe }}, {{ training.start | time }} to {{ training.end | time }}.
 {% if training.clock %}
-// Its hours go by the clock of bars read with {{ training.clock | quoted }}.
+// The model expects the clock of bars read with {{ training.clock | quoted }}.
 {% endif %}
 //
-// On the first tick of each bar it decides on the bar that has closed. It needs no DLL and no other
-// file. Such files are tested as C++ over a stand-in for the terminal, and not in MetaTrader. So run
-// it in the Strategy Tester and on a demo account first.
+// On the first tick of each bar, the model decides on the bar that has closed. This file needs no DLL
+// and no other file. neurotrade tests such files as C++ with a simulated terminal, not in MetaTrader.
+// So run this file in the Strategy Tester and on a demo account first.
 {% if own_columns %}
 //
 // The model needs columns of your own. Search this file for FILL IN.
@@ -26,7 +26,7 @@ input long Magic = {{ magic }}; // Magic number, which marks its positions
 input string TradedSymbol = "{{ symbol }}"; // Your broker's name for the model's symbol
 input double ClockShift = 0.0; // Hours to add to the chart's times for the model
 input int HistoryBars = {{ history_bars }}; // Closed bars to warm up on
-input int LargestSpread = 0; // Wait with an entry at a wider spread, in points; 0: never
+input int LargestSpread = 0; // Widest spread to enter at, in points; 0 for no limit
 input int Slippage = 10; // Slippage to accept, in points
 input bool AllowRealAccount = false; // Trade on a real account too
 
@@ -120,7 +120,7 @@ void OnTick()
       Tell("This is a real account, and AllowRealAccount is not set.");
 }
 
-// Empty if the chart, the account and the inputs suit the model.
+// The reason not to trade here. It is empty if the chart, the account and the inputs suit the model.
 string WhyNotHere()
 {
    if (PeriodSeconds(_Period) != TIMEFRAME)
@@ -284,7 +284,7 @@ int SignOf(double x)
    return x > 0 ? 1 : (x < 0 ? -1 : 0);
 }
 
-// Writes to the log, unless it has just said so.
+// Writes a message to the log, unless it repeats the last message.
 void Tell(string message)
 {
    if (message != LastMessage)
@@ -322,8 +322,8 @@ void RunModel()
 {% endfor %}
 }
 
-// From the outputs to what is held in the bar that opens at `time`. It gives the member whose wish
-// counts, or -1 for flat.
+// Turns the outputs into a position for the bar that opens at `time`. Returns the member whose
+// position is traded, or -1 for flat.
 int ApplyRule(double time)
 {
 {% if members | selectattr("by_hour") | list %}
@@ -395,7 +395,7 @@ const double TestResults[] =
 {% endfor %}
 };
 
-// Empty if this code computes what the model did.
+// Returns an error message, or an empty text if this code computes the same as the model.
 string SelfCheck()
 {
    ResetModel();
