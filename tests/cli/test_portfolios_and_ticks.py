@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import neurotrade as nt
+from neurotrade.cli.app import main
 
 QUICK = "--evaluations", 200, "--hours", "0-24"
 ADVISOR = nt.MLPAdvisor(evaluations=200, hours=(0, 24))
@@ -110,6 +111,14 @@ def test_the_deals_of_a_test_can_be_read_again(run, files):
     run(*words, "--every", "1y", "--deals", "deals.csv")
     Path("bars.csv").write_text("time,open,high,low,close")
     assert "has no deals" in run.refused(*words, "--deals", "bars.csv")
+
+
+def test_a_saved_walk_forward_says_how_to_keep_retraining(files, capsys):
+    words = "walk-forward", "mlp", files[0], *QUICK, "--train", 500, "--end", "2022-03"
+    for every, told in (("1mo", True), ("1y", False)):
+        with pytest.raises(SystemExit, match="0"):
+            main([*map(str, words), "--every", every, "--out", "m"])
+        assert (f"trade m --train 500 --every {every}`" in capsys.readouterr().err) is told
 
 
 def test_tries_are_counted(run, files):

@@ -87,6 +87,7 @@ def command(
             lambda: saving.save_model(found.results[found.winner].model, out, read.clocks),
             lambda: saving.write_report(found, report, read.source),
         )
+    saving.explain_retraining(found.results[found.winner], out)
 
 
 def _is_market(word: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import neurotrade as nt
 from neurotrade.cli.options import Given
 from neurotrade.cli.printing import say
+from neurotrade.live.schedule import is_built_in
 from neurotrade.market.names import matching
 from neurotrade.runtime import files
 from neurotrade.runtime.checkpoint import Checkpoint
@@ -84,6 +85,25 @@ def write_report(
     if path:
         nt.report(result, path, trials=trials, source=source)
         say(f"Wrote the report to {path}.")
+
+
+def explain_retraining(result: Any, out: Path | None) -> None:
+    """A saved model does not change, so it trades as tested only until the next training."""
+    if not out or len(getattr(result, "folds", ())) < 2:
+        return
+    models = result.model.values() if isinstance(result.model, dict) else [result.model]
+    if not all(map(is_built_in, models)):
+        return
+    say("The test retrained on a schedule, but a saved model does not change. To trade as tested:")
+    train = result.train
+    if isinstance(train, dict):
+        train = min(train.values())
+        say(f"- First repeat the test with --train {train}, so that all symbols use that period.")
+    say(f"- Run `neurotrade trade {out} --train {train} --every {result.every}`.")
+    say(
+        f"- Or run `neurotrade export {out} --out {out.stem}.mq5`. An Expert Advisor does not "
+        "train, so repeat the test and the export on that schedule."
+    )
 
 
 def write_deals(result: Any, path: Path | None) -> None:

@@ -89,21 +89,7 @@ def command(
                 deliver(finished, interrupted=True)
             raise
         deliver(result, interrupted=False)
-    if out and len(result.folds) > 1 and can_keep(model):
-        _explain_retraining(result, out)
-
-
-def _explain_retraining(result: nt.WalkForwardResult, out: Path) -> None:
-    """A saved model does not change, so it trades as tested only until the next training."""
-    if isinstance(result.train, dict) or isinstance(result.every, dict):
-        schedule = "--train N --every N`, and give this test the same two options"
-    else:
-        schedule = f"--train {result.train} --every {result.every}`"
-    printing.say(
-        "The test retrained on a schedule, but a saved model does not change. To trade as "
-        f"tested, run `neurotrade trade {out} {schedule}. For an Expert Advisor, run `neurotrade "
-        f"export {out} --out {out.stem}.mq5`, and repeat the test and the export on that schedule."
-    )
+    saving.explain_retraining(result, out)
 
 
 def _suggest_earlier_start(result: nt.WalkForwardResult) -> None:
