@@ -51,6 +51,8 @@ def _show_portfolio(
         brokers = brokers_for(read.on_one_clock().by_name, broker)
     except nt.InputError as error:
         needs = str(error)
+    for name in read.ticks:  # so that the note about their timeframe is not repeated
+        read.reading[name].setdefault("timeframe", markets.USUAL_TIMEFRAME)
     files = {
         path: _described(path, brokers.get(name, broker), own)
         for path, (name, own) in zip(paths, read.reading.items(), strict=True)
