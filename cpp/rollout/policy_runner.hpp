@@ -65,9 +65,8 @@ class Trader {
  public:
   Trader(PolicyRunner runner, std::vector<float> condition, const Sizing& sizing);
 
-  std::size_t width() const {
-    return observation_.size() - observation_size(0);
-  }  // of the features
+  // The number of features in a bar's row.
+  std::size_t width() const { return observation_.size() - observation_size(0); }
 
   // `row` has the features of a closed bar, and `account` is as of the open after it.
   Target update(const float* row, const AccountState& account);

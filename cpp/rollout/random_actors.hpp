@@ -53,7 +53,7 @@ class RandomPolicies : public Actor {
   std::size_t used_ = 0;
 };
 
-// Styles that spare costs. Each aims at the position tanh(w . x + bias), for all the standardized
+// Styles that trade little. Each aims at the position tanh(w . x + bias), for all the standardized
 // features x, but trades only so far as to be within a slack of that. The last value of a bar's
 // features is the surcharge on a trade, by which the slack grows. The stops are the widest.
 class PatientPolicies : public Actor {
@@ -67,8 +67,8 @@ class PatientPolicies : public Actor {
   void act(std::span<Lane> lanes) override;
 
  private:
-  // Of a step to a random position. Without the ways back from those, a policy that copies a slow
-  // style would only learn to repeat its last action.
+  // The chance that a step jumps to a random position. The steps back from there show the style.
+  // Without them, a policy that copies a slow style would only learn to repeat its last action.
   static constexpr double slip_chance = 0.15;
   // The mean of a weight, in deviations. Styles that cancel out take twice as long to tell apart.
   static constexpr double lean = 0.75;

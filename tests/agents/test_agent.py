@@ -213,9 +213,9 @@ def test_unsuitable_trajectories_are_refused(bars):
         (bars.with_symbol("GBPUSD"), given, "of EURUSD H1, not GBPUSD H1"),
         (bars.resample("2h"), given, "of EURUSD H1, not EURUSD H2"),
         (nt.synthetic.random_walk(900), given, "other bars"),
-        (bars, given[:0], "buffer is empty"),
+        (bars, given[:0], "no trajectory to learn from"),
         (bars, nt.collect(None, bars[820:], passes=1), "validation period"),
-        (bars, nt.Trajectories.from_arrays([[1]], [[1]]), "for nt.offline"),
+        (bars, nt.Trajectories.from_arrays([[1]], [[1]]), "use nt.offline"),
         (bars, "missing.safetensors", "no trajectory file"),
     ]:
         with pytest.raises(nt.InputError, match=message):
@@ -293,7 +293,7 @@ def test_each_reason_for_no_trades_has_its_own_warning(agents, bars):
         return str(caught[-1].message)
 
     assert "too little margin" in reason(agents["plain"], nt.Broker(leverage=0.001))
-    assert "never wanted as much" in reason(nt.CWBC(**SMALL, lot=0.01).fit(bars))
+    assert "never asked for as much" in reason(nt.CWBC(**SMALL, lot=0.01).fit(bars))
     idle = copy.deepcopy(agents["plain"])
     actor = idle.policy.actor
     actor.set_weights({name: 0 * values for name, values in actor.weights.items()})
@@ -304,7 +304,7 @@ def test_bars_that_do_not_suit_the_agent(agents, bars):
     agent = agents["plain"]
     with pytest.raises(nt.InputError, match="tick volumes"):
         nt.backtest(agent, bars.assign(volume=None))
-    with pytest.raises(nt.InputError, match="Train it on this market"):
+    with pytest.raises(nt.InputError, match="Train it on these bars"):
         nt.backtest(agent, nt.synthetic.random_walk(99, digits=2, symbol="XAUUSD"))
     with pytest.warns(nt.NeurotradeWarning, match="trained on EURUSD H1, not GBPUSD H1"):
         nt.backtest(agent, bars.with_symbol("GBPUSD"))
@@ -320,7 +320,7 @@ def test_a_refused_bar_changes_nothing(agents, bars):
     for row in range(40):
         bar = bars[row]._asdict() | {"extra": {"signal": 1e18}, "account": nt.Account(10_000)}
         for wrong, message in [
-            ({"account": None}, "watches its account"),
+            ({"account": None}, "observes its account"),
             ({"account": SimpleNamespace(balance=np.nan, equity=1, positions=())}, "finite"),
             ({"volume": None}, "tick volumes"),
             ({"volume": np.nan}, "tick volumes"),

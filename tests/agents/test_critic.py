@@ -139,6 +139,18 @@ def test_a_thin_edge_on_minute_bars_is_checked_whatever_its_sharpe_ratio_a_year(
     assert "not expected to pay its costs" in model.why_no_trades(bars)
 
 
+def test_a_flat_agent_closes_the_position_of_the_fold_before(agent, bars):
+    flat = nt.CWBC(features=["signal"]).fit(bars[:3_000], nt.Broker(spread=400))
+    simulation = nt.Simulation(bars, nt.Broker(), 3_000)
+    stop = 3_100
+    while agent.run(simulation, stop) or not simulation.account.positions:
+        stop += 1
+    flat.run(simulation, len(bars))
+    lots = simulation.finish().ledger.positions
+    assert lots[stop - 3_001]
+    assert not lots[stop - 3_000 :].any()
+
+
 def test_it_trades_by_its_policy_alone(agent, bars, tmp_path, monkeypatch):
     agent.save(tmp_path / "model")
     monkeypatch.setattr(nt.Forecaster, "__init__", None)

@@ -181,7 +181,7 @@ def test_commands_train_from_a_file_of_pairs_and_walk_forward(run, bars, tmp_pat
 
 
 def test_refusals(bars):
-    with pytest.raises(nt.InputError, match="would then name the wrong ones"):
+    with pytest.raises(nt.InputError, match="would name the wrong trajectories"):
         nt.OPPO(prefer=[(0, 1)], validation=0.1)
     with pytest.raises(nt.InputError, match="Did you mean 'sharpe'"):
         nt.OPPO(prefer="sharp")

@@ -157,7 +157,7 @@ def test_a_bd_file_needs_its_own_bars(bars, content, tmp_path):
         (bars[:200], "past the end"),
         (bars[300:], "passes end before"),
         (bars[np.arange(len(bars)) != 150], "stop following"),
-        (other_symbol, "another symbol"),
+        (other_symbol, "of the same symbol"),
     ]:
         with pytest.raises(nt.InputError, match=message):
             nt.Trajectories.read_bd(path, wrong)

@@ -76,7 +76,7 @@ def test_refusals(bars):
     result, entry = nt.backtest(np.full(900, 0.5), bars), ("2020-01-09 10:00", "buy", "in", 1)
     from_results, from_deals = nt.Trajectories.from_results, nt.Trajectories.from_deals
     for call, message in [
-        (lambda: from_results([result], bars[:500]), "Result 0 .* no part of"),
+        (lambda: from_results([result], bars[:500]), "Result 0 .* not part of"),
         (lambda: from_results([result], lot=0.1), "0.5 lots, more than lot=0.1"),
         (lambda: from_results([]), "what nt.backtest returns"),
         (lambda: from_deals(deals(("2021-01-04 10:00", "buy", "in", 1)), bars), "outside"),

@@ -223,7 +223,7 @@ def test_a_wild_learning_rate_leaves_no_nan(train):
         ({"layers": "Dense(width=3)"}, "Cannot read the layers"),
         ({"layers": "Dens(64)"}, "Did you mean 'dense'"),
         ({"layers": "Dense(print(1))"}, "Cannot read the layers"),
-        ({"layers": [1.5]}, "is no layer"),
+        ({"layers": [1.5]}, "is not a layer"),
         ({"layers": "VAE(always_sample=true)"}, "always_sample"),
         ({"layers": "8, LSTM(4)"}, "Layer 2 \\(LSTM\\)"),
         ({"layers": "100000, 100000"}, "limit"),

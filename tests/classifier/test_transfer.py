@@ -124,7 +124,7 @@ def test_a_transfer_can_be_saved_before_its_training(donor, train, tmp_path):
 
 def test_a_donor_that_does_not_fit_is_refused_with_the_reason(donor, train):
     for settings, reason in [
-        ({"keep": 9}, "keep=9 cuts past the donor's last layer: it has 7"),
+        ({"keep": 9}, "keep=9 is past .* The donor has 7"),
         ({"keep": -1}, "keep must be"),
         ({"features": ["gap"]}, r"other inputs.*features=\(\), not \('gap',\)"),
         ({"window": 5}, "window=3, not 5"),

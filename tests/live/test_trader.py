@@ -337,7 +337,7 @@ def test_an_agent_is_refused_on_another_market_as_in_a_backtest(eurusd, shared):
     gold = nt.read_bars(shared / "data/XAUUSD_H1_resampled_2023-2024.csv.gz")[:300]
     gold = gold.assign(spread=0 * gold.close, volume=0 * gold.close + 1)
     with nt.Trader(agent, Terminal(gold, 200), "XAUUSD") as trader:  # noqa: SIM117
-        with pytest.raises(nt.InputError, match="Train it on this market"):
+        with pytest.raises(nt.InputError, match="Train it on these bars"):
             trader.step()
     with nt.Trader(agent, Terminal(eurusd[:500], 400)) as trader:  # the folder is still free
         trader.step()

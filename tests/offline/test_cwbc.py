@@ -172,7 +172,7 @@ def test_bad_input(noise):
     unrewarded = Trajectories.from_arrays([[1, 2]], [[1, 2]])
     for call, message in [
         (lambda: CWBC().act([0]), "not trained"),
-        (lambda: CWBC().fit(noise[:0]), "buffer is empty"),
+        (lambda: CWBC().fit(noise[:0]), "no trajectory to learn from"),
         (lambda: CWBC().fit(np.ones((3, 2))), "Give Trajectories"),
         (lambda: CWBC(**TINY).fit(unrewarded), "needs rewards"),
         (lambda: CWBC(**TINY, horizon=99).fit(noise), "as long as the horizon"),

@@ -248,7 +248,7 @@ def test_presets_train(preset):
     ("settings", "data", "message"),
     [
         ({}, lambda: rewarded()[:1], "at least two"),
-        ({}, lambda: rewarded()[:0], "empty"),
+        ({}, lambda: rewarded()[:0], "no trajectory"),
         ({}, styled, "no rewards"),
         ({"prefer": lambda _: 3}, styled, "only ties"),
         ({"prefer": lambda _: np.nan}, styled, "must return one number"),

@@ -94,7 +94,7 @@ def test_faults_name_their_line(text, message, tmp_path):
         ([(0, 1), ((2, 0, 2), (2, 2, 4))], "pair 1: it compares trajectory 2 with itself"),
         ([(0, 1, "tie")], "only ties"),
         ([(0, 1, 0.5)], "pair 0: the label is 0.5"),
-        ([0, 1], "pair 0: 0 is no pair"),
+        ([0, 1], "pair 0: 0 is not a pair"),
         ([], "no pairs"),
         ("missing.csv", "no file of preferences at missing.csv"),
     ],

@@ -27,8 +27,8 @@ Report = Callable[[int, str], None]
 class Learner(Configured, files.Storable):
     """A method that learns a `Policy`. A subclass supplies `_build`, `_train_step` and `_policy`.
 
-    history: a row for each finished `train`: the updates so far, and the mean losses of its last
-        tenth.
+    history: a row for each finished `train`. The row has the updates so far, and the mean losses in
+        the last tenth of that call.
     losses: each loss by its name, with a value for every update.
     """
 
@@ -45,7 +45,7 @@ class Learner(Configured, files.Storable):
         self._stepper: nn.Inference | None = None  # once an episode has begun
 
     def fit(self, trajectories: Trajectories, progress: bool | None = None) -> Self:
-        """Learn from scratch. After Ctrl-C it acts as far as it got, and `train` does the rest."""
+        """Train from new weights. After Ctrl-C the policy can act, and `train` does the rest."""
         require_episodes(trajectories)
         with Progress("Training", self.updates, progress) as bar:
             self._forget()
@@ -55,11 +55,13 @@ class Learner(Configured, files.Storable):
     def train(
         self, trajectories: Trajectories, updates: int | None = None, report: Report | None = None
     ) -> dict[str, Any]:
-        """Take more updates on these trajectories, and return the row that `history` gets.
+        """Take more updates on these trajectories, and return the new row of `history`.
 
-        updates: how many; None for the rest of an interrupted call, or else for the setting.
-        report: a function that is told the updates done, and the loss in words, every so often.
-            If it saves the learner, that file goes on to exactly the same weights.
+        updates: how many updates to take. By default it finishes an interrupted call, or else it
+            takes the setting `updates`.
+        report: a function that is called from time to time, with the number of finished updates and
+            the loss as text. It may save the learner: training on from that file gives exactly the
+            same weights.
         """
         report = None if report is None else checks.function("report", report)
         if updates is None and self._update_range:
@@ -86,7 +88,7 @@ class Learner(Configured, files.Storable):
 
     @property
     def updates_done(self) -> int:
-        """How many updates it has taken since its networks were new."""
+        """How many updates the networks have had in total."""
         return len(self.losses.get("loss", ()))
 
     @property
@@ -107,14 +109,14 @@ class Learner(Configured, files.Storable):
         return self._frozen
 
     def reset(self) -> None:
-        """Start an episode."""
+        """Start a new pass."""
         self._begin(self.policy.condition)
 
     def act(self, observation: ArrayLike, reward: ArrayLike = 0.0) -> Floats:
-        """The next action of the episode.
+        """The next action of the pass.
 
         observation: what the environment shows now.
-        reward: what the action before this one earned.
+        reward: what the previous action earned.
         """
         stepper = self._stepper or self._begin(self.policy.condition)
         seen, layout = finite("observation", observation).reshape(-1), self.layout
@@ -132,7 +134,7 @@ class Learner(Configured, files.Storable):
 
     @classmethod
     def load(cls, path: files.PathLike, device: str = "cpu") -> Self:
-        """Open a saved learner like `nt.load`, but to train on with this device."""
+        """Open a saved learner, as `nt.load` does, and use `device` for further training."""
         stored, device = files.read(path), checks.device(device)
         with files.understanding(path, f"nt.offline.{cls.__name__} file"):
             return cls.from_stored(stored, device)

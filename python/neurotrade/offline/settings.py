@@ -44,27 +44,28 @@ ARTICLES: dict[str, Any] = {
 
 
 class LearnerSettings(TrainerSettings):
-    """The sizes of the transformer and its training.
+    """The sizes of the transformer, and how it is trained.
 
-    horizon: how many steps an outcome covers; None for all.
+    horizon: how many steps an outcome covers. None means all the steps.
     width: how many numbers each token has.
-    blocks: how many blocks of attention; 0 makes a plain network without memory.
-    heads: how many heads of attention each block has.
-    key_size: how many numbers each head has; None for width / heads.
+    blocks: how many attention blocks the transformer has. With 0, the network has no memory.
+    heads: how many attention heads each block has.
+    key_size: how many numbers each attention head has. By default it has width / heads.
     window: how many steps each block looks at.
-    span: how many steps a training sequence has; None for all that an action can depend on.
+    span: how many steps a training sequence has. None means all the steps that an action can depend
+        on.
     head: the sizes of the hidden layers between the transformer and the action.
-    separate_tokens: give each group of inputs a token of its own, not one token to each step.
-    position_bias: let attention tell how long ago a step was.
-    position_pace: how many times faster that bias learns than the other weights, which decides
-        whether attention finds a pattern several steps back before the rest overfits.
-    dropout: the share of the values in the blocks that training drops.
+    separate_tokens: give each group of inputs its own token. Otherwise each step is one token.
+    position_bias: let the attention know how long ago each step was.
+    position_pace: how many times faster the position bias learns than the other weights. A higher
+        value helps to find a pattern that lies several steps back.
+    dropout: the share of the values in the blocks that is dropped during training.
     updates: how many steps the optimizer, AdamW, takes.
     batch_size: how many sequences each update learns from.
     learning_rate: the optimizer's step size.
-    weight_decay: how strongly the optimizer draws the weights to 0.
-    clip: the largest norm of a gradient; None for no limit.
-    warmup_updates: over how many updates the learning rate rises from 0.
+    weight_decay: how strongly the optimizer pulls the weights towards 0.
+    clip: the largest allowed norm of a gradient. By default there is no limit.
+    warmup_updates: the number of updates over which the learning rate rises from 0.
     anneal: let the learning rate fall to 0 by the last update.
     """
 
@@ -107,10 +108,11 @@ def _groups(name: str, groups: Any) -> tuple[tuple[int, ...], ...]:
 class OfflineSettings(
     LearnerSettings, adjustable=["updates", "batch_size", "learning_rate", "prefer"]
 ):
-    """For any environment.
+    """The settings that apply outside trading.
 
-    groups: lists of the observation's columns that the networks see; None for one list of all.
-    previous_action: also show them the action of the step before.
+    groups: lists of the observation's columns that the networks see. By default there is one list
+        with all columns.
+    previous_action: also show the networks the action of the step before.
     """
 
     groups: Sequence[Sequence[int]] | None = setting(None, check=_groups)

@@ -13,9 +13,9 @@ from neurotrade.offline import networks
 from neurotrade.offline.layout import PolicyLayout
 from neurotrade.offline.trajectories import Rows, Trajectories
 
-_STEPS_AT_ONCE = 2**14  # of trajectories, which the host prepares for the device
+_STEPS_AT_ONCE = 2**14  # the most steps of trajectories that are prepared for one run
 _WORK_AT_ONCE = 2**32  # those steps times the weights: about a second, between two reports
-_PACED_UPDATES = 25  # at most, between two stretchings of the position bias
+_PACED_UPDATES = 25  # the most updates between two applications of position_pace
 
 
 class Learning(Protocol):

@@ -22,12 +22,13 @@ Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trajectory:
-    """One episode, with a row for each step.
+    """The record of one pass, with a row for each step.
 
     observations: what was seen before each action.
     actions: what was done.
-    rewards: what each action earned, in one column for each component.
-    contexts: what steered the policy at each step; no columns if that is not known.
+    rewards: what each action earned, with one column for each component of the reward.
+    contexts: the context that steered the policy at each step. It has no columns if that is
+        unknown.
     """
 
     observations: Floats
@@ -40,13 +41,12 @@ class Trajectory:
 
 
 class Trajectories(files.Storable):
-    """Episodes, stored back to back. They never change: every method gives new ones.
-
-    A buffer with a `capacity` keeps only that many, dropping those with the lowest returns.
+    """The records of many passes. The object never changes: every method returns a new one.
 
     low: the lower bound of each value of an action.
-    high: the upper bound.
-    capacity: the most episodes that it keeps; None for no limit.
+    high: the upper bound of each value of an action.
+    capacity: the largest number of trajectories to keep, or None. The trajectories with the lowest
+        returns are dropped first.
     """
 
     kind: ClassVar[str] = "trajectories"
@@ -69,15 +69,16 @@ class Trajectories(files.Storable):
         high: ArrayLike | None = None,
         contexts: Any = None,
     ) -> "Trajectories":
-        """Trajectories from arrays in Gymnasium's alignment: `rewards[t]` follows `actions[t]`.
+        """Trajectories from arrays. As in Gymnasium, `rewards[t]` follows `actions[t]`.
 
-        Give a sequence of episodes for each array, where an episode's observations may include
-        the final one. Or give all steps back to back, with `ends`.
+        Give each array as a list of episodes. An episode's observations may include the final one.
+        You can also give all steps in one array, with `ends`.
 
         ends: true at each episode's last step (`terminated or truncated`).
-        low: the actions' lower bound. Where it is None or infinite, the least recorded stands in.
-        high: their upper bound, likewise.
-        contexts: what steered the policy at each step, for OPPO's mode of the article.
+        low: the lower bound of the actions. If it is None or infinite, the lowest recorded value is
+            used.
+        high: the upper bound of the actions, by the same rule.
+        contexts: the context that steered the policy at each step, for OPPO's `mode="article"`.
         """
         given = {"observations": observations, "rewards": rewards, "contexts": contexts}
         steps, lengths = episode_arrays.joined(actions, given, ends)
@@ -89,12 +90,12 @@ class Trajectories(files.Storable):
 
     @property
     def lengths(self) -> Rows:
-        """How many steps each episode has."""
+        """How many steps each trajectory has."""
         return _read_only(self._episodes["lengths"])
 
     @property
     def starts(self) -> Rows:
-        """Where each episode begins among the steps."""
+        """The row at which each trajectory begins among all the steps."""
         lengths = self._episodes["lengths"]
         if self._starts[0] is not lengths:  # copies share the cache until their lengths differ
             self._starts = lengths, np.cumsum(lengths) - lengths
@@ -102,17 +103,17 @@ class Trajectories(files.Storable):
 
     @property
     def steps(self) -> int:
-        """How many steps all the episodes have together."""
+        """How many steps all the trajectories have together."""
         return len(self.actions)
 
     @property
     def actions(self) -> Floats:
-        """(steps, values): those of all the episodes, back to back."""
+        """(steps, values): the actions of all the trajectories, one after another."""
         return _read_only(self._steps["actions"])
 
     @property
     def contexts(self) -> Floats:
-        """(steps, values): what steered the policy. There are no values if that is not known."""
+        """(steps, values): the context of each step. It has no columns if that is unknown."""
         return _read_only(self._steps["contexts"])
 
     @property
@@ -122,7 +123,7 @@ class Trajectories(files.Storable):
 
     @property
     def returns(self) -> NDArray[np.float64]:
-        """What each episode is judged by: the sum of its rewards."""
+        """The sum of each trajectory's rewards."""
         return np.add.reduceat(self.rewards.sum(axis=1, dtype=np.float64), self.starts)
 
     @property
@@ -148,7 +149,7 @@ class Trajectories(files.Storable):
     @overload
     def __getitem__(self, key: slice | Sequence[int] | NDArray[Any]) -> Self: ...
     def __getitem__(self, key: Any) -> Trajectory | Self:
-        """One episode by its number, or those of a slice, a list of numbers or a mask."""
+        """One trajectory by its number, or several by a slice, a list of numbers or a mask."""
         every: Any = range(len(self)) if isinstance(key, Integral) else np.arange(len(self))
         try:
             numbers = np.asarray(every[key])
@@ -164,14 +165,14 @@ class Trajectories(files.Storable):
         return (self[number] for number in range(len(self)))
 
     def filter(self, min_return: float | None = None, min_steps: int = 1) -> Self:
-        """The episodes whose return is at least `min_return`, and whose length `min_steps`."""
+        """The trajectories that reach both the return `min_return` and the length `min_steps`."""
         least = -math.inf if min_return is None else checks.number("min_return", min_return)
         shortest = checks.whole_number("min_steps", min_steps)
         kept = (self.returns >= least) & (self.lengths >= shortest)
         return self if kept.all() else self[kept]
 
     def bounded(self, capacity: int | None) -> Self:
-        """A buffer that holds the best `capacity` episodes. Of equal ones, the later stay."""
+        """The best `capacity` trajectories. If returns are equal, the later trajectory stays."""
         buffer = copy.copy(self)
         if capacity is not None:
             capacity = checks.whole_number("capacity", capacity, 1)
@@ -181,7 +182,7 @@ class Trajectories(files.Storable):
         return buffer
 
     def merge(self, *others: Self) -> Self:
-        """These episodes and then the others', as far as this buffer's capacity allows."""
+        """These trajectories and then the others. The result keeps this object's `capacity`."""
         for other in others:
             if type(other) is not type(self):
                 raise InputError(f"Only trajectories of one kind merge, not {other!r:.80}.")
@@ -193,7 +194,7 @@ class Trajectories(files.Storable):
         return merged.bounded(self.capacity)
 
     def summary(self) -> dict[str, Any]:
-        """Counts, and the spread of the returns."""
+        """The counts and lengths of the trajectories, and the range of their returns."""
         facts: dict[str, Any] = {"trajectories": len(self), "steps": self.steps}
         if len(self):
             returns, lengths = self.returns, self.lengths
@@ -212,7 +213,7 @@ class Trajectories(files.Storable):
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Trajectories":
-        """Open a file of trajectories, like `nt.load`, and refuse any other."""
+        """Open a file of trajectories, as `nt.load` does, and refuse any other kind of file."""
         stored = files.read(path, "trajectory")
         with files.understanding(path, "trajectory file"):
             return cls.from_stored(stored)
@@ -266,7 +267,7 @@ def check_size(nbytes: int) -> None:
     if nbytes > MAX_FILE_BYTES:
         raise InputError(
             f"These trajectories would take {nbytes / 2**30:,.1f} GiB, and the limit is 4 GiB. Use "
-            "fewer or shorter ones."
+            "fewer or shorter passes."
         )
 
 
@@ -284,7 +285,7 @@ def require_episodes(trajectories: object) -> None:
             "Trajectories.from_arrays make them."
         )
     if not len(trajectories):
-        raise InputError("The buffer is empty: there is no trajectory to learn from.")
+        raise InputError("There is no trajectory to learn from. Collect or give at least one.")
 
 
 def _joined(parts: Sequence[Columns]) -> Columns:

@@ -26,21 +26,23 @@ class OfflineCWBCSettings(CWBCSettings, OfflineSettings):
 class CWBC(Learner):
     """Learns a policy for any environment from trajectories with rewards.
 
-    preset: "paper" takes the paper's Decision Transformer for all that is not given.
+    preset: "paper" uses the paper's Decision Transformer for every setting that you do not give.
     """
 
     kind = "offline_cwbc"
     config: OfflineCWBCSettings
 
     def reset(self, target: float | None = None) -> None:
-        """Start an episode.
+        """Start a new pass.
 
-        target: the return to ask for; None for that of the settings.
+        target: the return to ask for. By default it is the setting `target`.
         """
         if target is None:
             super().reset()
         elif self.target == "forecast":
-            raise InputError('With target="forecast" the policy sets its own target.')
+            raise InputError(
+                'With target="forecast" the policy sets its own target. Call reset() without one.'
+            )
         else:
             self._require_networks()
             self._begin(self._wanting(checks.number("target", target)))

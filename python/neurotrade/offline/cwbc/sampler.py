@@ -1,4 +1,4 @@
-"""`BatchSampler`: which steps CWBC learns from, and what return it is told for each."""
+"""`BatchSampler`: chooses the steps that CWBC learns from, and the wanted return of each."""
 
 import math
 from typing import Any
@@ -17,7 +17,9 @@ from neurotrade.runtime.errors import InputError
 class BatchSampler:
     def __init__(self, settings: CWBCSettings, trajectories: Trajectories) -> None:
         if not (rewards := trajectories.rewards).shape[1]:
-            raise InputError("CWBC needs rewards, and these trajectories have none.")
+            raise InputError(
+                "CWBC needs rewards, and these trajectories have none. Give rewards, or use OPPO."
+            )
         self._settings, self._starts = settings, trajectories.starts
         self.to_go: NDArray[np.floating] = rewards  # (steps, components)
         if settings.horizon != 1:
@@ -30,7 +32,7 @@ class BatchSampler:
         if not (known := self.usable > 0).any():
             raise InputError(
                 f"No trajectory is as long as the horizon of {settings.horizon:,} steps. Collect "
-                "longer ones or shorten the horizon."
+                "longer trajectories, or shorten the horizon."
             )
         totals = trajectories.returns[known]
         self._chances = np.zeros(len(trajectories))

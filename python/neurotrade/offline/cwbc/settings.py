@@ -19,20 +19,23 @@ def _target(name: str, given: Any) -> float | str:
 
 
 class CWBCSettings(LearnerSettings):
-    """The settings of the method itself.
+    """The settings of the CWBC method.
 
-    horizon: how many steps' rewards a wanted return covers; None for the rest of the episode.
-    discount: the factor on a reward for each step that it lies ahead.
-    weighting: how good trajectories are drawn more often: bins (the paper's), scaled (the
-        article's) or none.
-    conservative: the weight of the second loss, which asks for more than was ever earned and
-        copies the best; 0 switches it off.
-    select: what the second loss copies: the best episodes, or the best steps.
-    quantile: the share of the episodes or steps that are too poor for the second loss.
-    overshoot: the standard deviation of how far past the best return the second loss asks; None
-        for that of the returns.
-    target: the return to ask for when acting: max (the best seen), a number, or forecast for
-        what a second network expects.
+    horizon: how many steps of rewards a wanted return adds up. None means the rest of the
+        trajectory.
+    discount: a reward is multiplied by this factor for each step that it lies ahead.
+    weighting: how good trajectories are drawn more often: bins (as in the paper), scaled (as in the
+        article) or none.
+    conservative: the weight of the conservative loss. This loss teaches the policy to copy the best
+        actions when it is asked for a very high return. 0 switches it off.
+    select: what the conservative loss copies: episodes (the best whole trajectories) or steps (the
+        best single steps).
+    quantile: the share of the trajectories or steps that the conservative loss leaves out. With
+        0.9, it copies the best tenth.
+    overshoot: the conservative loss asks for the best return plus a random amount. This is the
+        standard deviation of that amount. By default it is the standard deviation of the returns.
+    target: the return that the policy is asked for when it acts: max (the best recorded return), a
+        number, or forecast (the return that a second network expects).
     """
 
     discount: float = setting(1.0, 0, 1)

@@ -1,4 +1,4 @@
-"""What a trained OPPO makes of trajectories: their styles, their order, and its use of both."""
+"""Measures a trained OPPO: the contexts that it finds, its ranking, and its use of the context."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -14,7 +14,7 @@ from neurotrade.offline.train_step import Learning
 from neurotrade.offline.trajectories import Rows, Trajectories
 from neurotrade.runtime.errors import warn
 
-_LEAST_GAIN = 1.2  # by which shuffled contexts multiply the loss of a policy that heeds them
+_LEAST_GAIN = 1.2  # shuffled contexts raise the loss of a policy that uses them by this factor
 _STYLES_AT_ONCE = 4096
 
 
@@ -26,9 +26,7 @@ class Diagnostics:
     ) -> None:
         self._learner, self._trajectories, self._rng = learner, trajectories, rng
         self._layout, self._span = learner.layout, learner.config.span_in(trajectories)
-        self._recorded = (
-            learner.config.mode == "article"
-        )  # the contexts, which are otherwise encoded
+        self._recorded = learner.config.mode == "article"  # otherwise contexts are encoded
 
     def styles(self) -> Floats:
         """(trajectories, size): the context of a random window of each."""
@@ -100,9 +98,9 @@ class Diagnostics:
 def warn_if_context_is_ignored(figures: Mapping[str, Any]) -> None:
     if (gain := figures["context_gain"]) < _LEAST_GAIN:
         warn(
-            f"The policy ignores its context: shuffling the contexts multiplies its loss by only "
-            f"{gain:.2f}, so the preferences have little say in what it does. Give it more "
-            "updates, or trajectories that each keep to a style of their own."
+            "The policy ignores its context, so your preferences have little effect. Shuffled "
+            f"contexts multiply its loss by only {gain:.2f}. Give it more updates, or trajectories "
+            "that each follow one style."
         )
 
 

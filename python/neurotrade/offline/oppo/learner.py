@@ -33,12 +33,10 @@ class OfflineOPPOSettings(OPPOSettings, OfflineSettings):
 class OPPO(Learner):
     """Learns a policy for any environment from trajectories and preferences between them.
 
-    preset: "paper" takes the paper's sizes for scripted labels, and "article" the article's mode
-        and sizes, for all that is not given.
-    history: a row for each finished `train`: the updates so far, the mean losses of its last
-        tenth, `ranked_pct` (the share of the held-out pairs that are ranked correctly; None if
-        there are too few) and `context_gain` (the factor by which shuffled contexts raise the
-        policy's loss).
+    preset: "paper" uses the paper's sizes for scripted labels. "article" uses the article's mode
+        and sizes. A setting that you give wins over the preset.
+    history: a row for each finished `train`. The row has the updates so far, the mean losses in the
+        last tenth of that call, `ranked_pct` and `context_gain`. `nt.OPPO` explains the last two.
     """
 
     kind = "offline_oppo"
@@ -50,11 +48,11 @@ class OPPO(Learner):
 
     @property
     def best_context(self) -> Floats:
-        """z*, which the policy acts with; in the article's mode zeros, added to the Scheduler's."""
+        """The context that the policy acts with. In the article's mode it is all zeros."""
         return self.policy.condition.copy()
 
     def encode(self, trajectories: Trajectories) -> Floats:
-        """(trajectories, size): the context of each, as seen in hindsight in a random window."""
+        """(trajectories, size): the context of each trajectory, read from a random window of it."""
         self._require_networks()
         require_episodes(trajectories)
         self.layout.check_fits(trajectories)
@@ -63,9 +61,9 @@ class OPPO(Learner):
         return Diagnostics(self, trajectories, np.random.default_rng([self.seed, 8])).styles()
 
     def reset(self, context: ArrayLike | None = None) -> None:
-        """Start an episode.
+        """Start a new pass.
 
-        context: the style to act in, such as a row of `encode`; None for the best one.
+        context: the style to act in, such as a row of `encode`. By default it is the best context.
         """
         best = self.policy.condition
         style = best if context is None else finite("context", context).flatten()
@@ -78,8 +76,8 @@ class OPPO(Learner):
         size = self.context_size if self.mode == "paper" else trajectories.contexts.shape[1]
         if not size:
             raise InputError(
-                'These trajectories have no recorded contexts, which mode="article" learns from. '
-                'Use mode="paper", which finds them itself.'
+                'These trajectories have no recorded contexts, and mode="article" needs them. Use '
+                'mode="paper", which finds the contexts itself.'
             )
         self.networks |= acting_networks(self.config, groups, actions, size)
         if self.mode == "article":

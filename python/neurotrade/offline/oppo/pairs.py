@@ -138,7 +138,7 @@ def _whole(name: str, cell: Any) -> int:
 def _spread(number: int, pair: Any) -> Cells:
     parts = list(pair) if isinstance(pair, tuple | list | np.ndarray) else []
     if len(parts) not in (2, 3):
-        raise InputError(f"prefer, pair {number}: {pair!r:.60} is no pair. {_FORMS}")
+        raise InputError(f"prefer, pair {number}: {pair!r:.60} is not a pair. {_FORMS}")
     cells = dict(zip(("a", "b", "label"), parts, strict=False))
     for name in "ab":
         if isinstance(side := cells[name], tuple | list) and len(side) == 3:

@@ -33,8 +33,9 @@ class Score:
         first, second = scores.reshape(-1, 2).T
         if (first == second).all():
             raise InputError(
-                f"There are only ties: both sides of every pair have the same score, such as "
-                f"{first[0]:g}. Give trajectories that differ in it, or prefer something else."
+                "There are only ties: both sides of every pair have the same score, such as "
+                f"{first[0]:g}. Give trajectories with different scores, or choose another "
+                "preference."
             )
         swap = (second > first)[:, None]
         starts, lengths = (np.where(swap, sides[:, ::-1], sides) for sides in (starts, lengths))
@@ -88,7 +89,7 @@ def checked_score(value: Any) -> float:
         value = value.item()
     if not isinstance(value, Real) or value != value:
         raise InputError(
-            f"The function of prefer= must return one number, higher for better, not {value!r:.80}."
-            " Look out for a stretch in which nothing happens."
+            f"The function of prefer= must return one number, not {value!r:.80}. A higher number "
+            "means better. Check what the function returns for a period without trades."
         )
     return float(value)

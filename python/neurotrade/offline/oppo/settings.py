@@ -32,20 +32,22 @@ def preference(*scores: str) -> Any:
 
 
 class OPPOSettings(LearnerSettings):
-    """The settings of the method itself.
+    """The settings of the OPPO method.
 
-    prefer: which of two is better: return (the higher sum of rewards), a function from a
-        trajectory to a score, a list of pairs, or a CSV file of them.
-    horizon: how many steps a score covers; None for all.
-    mode: paper (a hindsight encoder and a best context) or article (a Scheduler).
-    context_size: how many numbers tell a style. In the article's mode, recorded contexts settle it.
+    prefer: how to tell the better of two trajectories. With return, the higher sum of rewards wins.
+        You can also give a function from a trajectory to a score, or pairs as a list or a CSV file.
+    horizon: how many steps a score covers. By default it covers all the steps.
+    mode: paper (an encoder finds each context, and the best context is learned) or article (a
+        Scheduler network gives the context).
+    context_size: how many numbers describe a style. In the article's mode, the recorded contexts
+        set this size.
     preference_weight: the weight of the preference loss in the encoder's training.
     norm_weight: the weight of the loss that keeps contexts at a length of 1.
-    anchor_weight: the weight of the loss that draws the best context to the winners' ones; 0 is
-        the paper's method.
+    anchor_weight: the weight of the loss that pulls the best context towards the winners' contexts.
+        The paper's method has 0.
     context_rate: the learning rate of the best context.
     weighting: draw the trajectories with high returns more often, as the article does.
-    held_out: the share of the pairs that is not trained on, to test the ranking with.
+    held_out: the share of the pairs that only tests the ranking, and is not trained on.
     batch_size: how many pairs each update learns from.
     """
 

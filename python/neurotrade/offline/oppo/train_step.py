@@ -104,7 +104,7 @@ def _compared(
 ) -> Comparisons:
     """The user's pairs, or about `count` that a score labels."""
     if len(trajectories) < 2:
-        raise InputError("OPPO compares trajectories, so it needs at least two. There is one.")
+        raise InputError("OPPO compares trajectories, so it needs at least two. You gave only one.")
     prefer = settings.prefer
     if isinstance(prefer, Pairs):
         found = prefer.compare(trajectories, rng)

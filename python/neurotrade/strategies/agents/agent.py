@@ -1,4 +1,4 @@
-"""`Agent`: a strategy that trades with a sequence policy. CWBC and OPPO differ in how it learns."""
+"""`Agent`: a model that trades with a sequence policy. CWBC and OPPO differ in how they learn."""
 
 import copy
 import dataclasses
@@ -43,14 +43,14 @@ if TYPE_CHECKING:  # an agent that only trades needs none of these
 
 Figures = dict[str, Any]
 
-_SAME_DEPOSIT = 2  # a factor
+_SAME_DEPOSIT = 2  # deposits within this factor count as the same
 
 
 class Agent(Model):
-    """A subclass supplies `learner`, and may override the methods from there to `_played`.
+    """The base of CWBC and OPPO. A subclass supplies `learner` and `prepared`.
 
-    history: a row for each round of the last fit: its losses, its result on the validation bars,
-        and whether it is the `chosen` one.
+    history: a row for each round of the last training. The row has the losses, the result on the
+        validation bars, and `chosen`, which is true for the round that was kept.
     """
 
     config: AgentSettings
@@ -70,14 +70,15 @@ class Agent(Model):
         trajectories: "Trajectories | files.PathLike | None" = None,
         checkpoint: files.PathLike | None = None,
     ) -> Self:
-        """Collect, train, collect with the agent and train on, and keep the best round.
+        """Collect passes, train on them in rounds, and keep the best round.
 
-        Where progress is shown, a long training first says how long it will take. Ctrl-C leaves
-        the model as it was, and the exception's `model` has the best round so far.
+        When progress is shown, a long training first says how long it will take. Ctrl-C leaves the
+        model unchanged, and the exception's `model` has the best round so far.
 
-        trajectories: passes to start from in place of collecting, or their file, or a .bd file.
-            They are learned as they are, without a critic.
-        checkpoint: a file that keeps the training's state, from which the same call resumes.
+        trajectories: your own trajectories, their file, or a .bd file. The agent then collects no
+            first passes, and it learns without a critic.
+        checkpoint: a file that keeps the state of the training. The same call resumes from this
+            file.
         """
         from neurotrade.strategies.agents.trainer import AgentTrainer
 
@@ -88,7 +89,7 @@ class Agent(Model):
         return self
 
     def seconds_to_fit(self, bars: Bars, broker: Broker | None = None) -> float:
-        """Roughly how long `fit` would take on this machine, going by a short trial."""
+        """An estimate of how long `fit` would take on this machine. It times a few steps."""
         from neurotrade.strategies.agents.trainer import AgentTrainer
 
         return AgentTrainer(self, bars, broker, None, None, False).seconds_left()
@@ -104,7 +105,7 @@ class Agent(Model):
 
     @property
     def rules(self) -> EnvSpec:
-        """What it observes and what its actions mean, as settled on the training bars."""
+        """What the agent observes and what its actions mean. The training bars decide both."""
         return self._fitted()[1]
 
     @property
@@ -124,7 +125,7 @@ class Agent(Model):
         return ModelStream(self)
 
     def training_curves(self) -> dict[str, Floats]:
-        """Each loss over the last fit, as its means in up to 200 equal parts of the updates."""
+        """Each loss of the last training, as its mean in up to 200 equal groups of updates."""
         return {name: values.astype(np.float64) for name, values in self._curves.items()}
 
     def why_no_trades(self, bars: Bars) -> str:
@@ -134,27 +135,32 @@ class Agent(Model):
         if not any(weights.any() for weights in self.policy.actor.weights.values()):
             return "All weights are zero, so the agent's buying and selling cancel out."
         if len(bars) <= (warmup := self._features_warmup + 1):
-            return f"The indicators take {warmup} bars to warm up. Give more bars."
+            return f"The indicators need {warmup} bars to warm up. Give more bars."
         return (
-            f"The agent never wanted as much as the smallest lot, {sizing.min_lot:g} of its "
-            f"{sizing.lot:g}: it has found no pattern, or it needs a larger lot or more updates."
+            f"The agent never asked for as much as the smallest volume, {sizing.min_lot:g} lots. "
+            f"Its full volume is {sizing.lot:g} lots. Either it has found no pattern, or it needs "
+            "a larger lot or more updates."
         )
 
     def rules_for(self, bars: Bars, broker: Broker) -> EnvSpec:
-        """Internal: its rules on these bars, with an error or a warning if they do not suit it."""
+        """Internal: the rules on these bars. Bars that do not suit give an error or a warning."""
         own = self.rules
         rules = own.moved_to(bars, broker)
         if difference := rules.other_market(own):
-            text = f"The agent was trained on {difference}, and it sees prices as they are."
+            text = (
+                f"The agent was trained on {difference}, and its inputs depend on the size of the "
+                "prices."
+            )
             if rules.sizing != own.sizing or rules.timeframe not in (0, own.timeframe):
-                raise InputError(f"{text} Train it on this market.")
+                raise InputError(f"{text} Train it on these bars.")
             if rules.timeframe:
                 warn(text)
         self._check_volume(bars, "agent")
         if not 1 / _SAME_DEPOSIT <= rules.deposit / own.deposit <= _SAME_DEPOSIT:
             warn(
-                f"The agent was trained for a deposit of {own.deposit:,.0f}, and trades "
-                f"{own.sizing} on this one of {rules.deposit:,.0f} too."
+                f"The agent was trained for a deposit of {own.deposit:,.0f}, but this deposit is "
+                f"{rules.deposit:,.0f}. It still trades {own.sizing}. Train it with this deposit, "
+                "or set risk."
             )
         return rules
 
@@ -181,12 +187,12 @@ class Agent(Model):
         raise NotImplementedError
 
     def merit(self, result: Result) -> float | None:
-        """Internal: what the rounds are ranked by, given their result on the validation bars."""
+        """Internal: the score that ranks the rounds, from a result on the validation bars."""
         sharpe = result.stats["sharpe_ratio"]
         return sharpe if math.isfinite(sharpe) else None
 
     def small_copy(self, **settings: Any) -> Self:
-        """Internal: an agent of the same sizes that needs nothing of the user's, to time."""
+        """Internal: an agent of the same sizes for timing. It needs no data from the user."""
         return self.replace(collector="policies", **settings)
 
     def first_passes(self, environment: "Environment", seed: int) -> "Trajectories":
@@ -209,7 +215,7 @@ class Agent(Model):
         return False
 
     def _review(self, bars: Bars, broker: Broker) -> None:
-        """Warn of whatever is amiss once it is trained on these bars."""
+        """Warn about any problem of the agent that was just trained on these bars."""
 
     def _stretches(
         self, environment: "Environment", passes: int, length: int | None, seed: int
@@ -222,7 +228,7 @@ class Agent(Model):
         return environment.policy(self.policy, stretches, seed, noise)
 
     def _learning(self, part: type[Settings], rules: EnvSpec | None) -> dict[str, Any]:
-        """The settings for its learner, whose presets are others."""
+        """The settings for the learner. The learner has other presets, so none is passed on."""
         return self.config.values(part) | {"preset": None, "groups": self._groups(rules)}
 
     def _groups(self, rules: EnvSpec | None) -> list[list[int]]:
@@ -243,7 +249,7 @@ class Agent(Model):
 
     @property
     def abstains(self) -> bool:
-        """Whether its critic has found nothing to trade, so that it stays flat."""
+        """Whether the agent stays flat, because its critic has found nothing worth trading."""
         return self._findings is not None and not self.rules.terms
 
     def _outcome(self) -> str:
@@ -251,9 +257,9 @@ class Agent(Model):
             return self._findings.verdict
         text = f"Trades {self.rules.sizing}."
         if self._findings:
-            text = f"Its critic's finding: {self._findings.verdict}\n{text}"
+            text = f"The critic's finding: {self._findings.verdict}\n{text}"
         elif self.critic:
-            text = f"Learned from the profits as they came, without a critic.\n{text}"
+            text = f"Learned from the actual profits, without a critic.\n{text}"
         if "validation_profit" in (row := self._chosen):
             text += (
                 f" Kept round {row['round']} of {len(self.history)}, which made "
@@ -323,8 +329,9 @@ class Agent(Model):
             "action",
             add_policy(graph, self.policy, rules.observed),
             (1, ACTIONS),
-            "Volume, take profit and stop loss to buy, then the same to sell. Take the smaller "
-            "volume off both. Volumes are shares of the lot, and stops of the widest stop.",
+            "The volume, take profit and stop loss to buy, then the same three values to sell. "
+            "Subtract the smaller volume from both volumes. A volume is a share of the lot, and a "
+            "stop is a share of the widest stop.",
         )
         used = scaler.columns[scaler.factor != 0].tolist()
         return {"columns used": used, **rules.sizing._asdict(), **rules.periods.values()}

@@ -110,7 +110,7 @@ def _converted(
     if not len(steps):
         raise InputError(f"its passes end before {bars!r} are past their warm-up.")
     if max(len(steps) for steps, _ in passes) > lengths.max() + history.first_bar + 2:
-        warn("The .bd file begins before the bars, and its earlier steps are left out.")
+        warn("The .bd file begins before the bars, so its earlier steps are left out.")
     final, lengths = final[lengths > 0], lengths[lengths > 0]
     account, starts = steps["account"], np.cumsum(lengths) - lengths
     rows = _closed_bars(account[:, 7], starts, bars)
@@ -131,7 +131,7 @@ def _closed_bars(stamps: NDArray[Any], starts: NDArray[np.int64], bars: Bars) ->
     if stamps.max() > rounded[-1]:
         raise InputError(
             f"it runs to {_time(stamps.max())}, past the end of {bars!r}. A model must not learn "
-            "from the period that is to test it."
+            "from its test bars. Give the bars that the tester used."
         )
     lengths = np.diff(starts, append=len(stamps))
     places = np.arange(len(stamps)) - np.repeat(starts, lengths)
@@ -144,7 +144,7 @@ def _closed_bars(stamps: NDArray[Any], starts: NDArray[np.int64], bars: Bars) ->
     wrong = (rounded.take(rows, mode="clip") != stamps) | (rows + 1 >= len(bars))
     raise InputError(
         f"its steps stop following {bars!r} near {_time(stamps[wrong.argmax()])}. Give the bars "
-        "that the tester used, on the same clock and timeframe."
+        "that the tester used, in the same time zone and timeframe."
     )
 
 
@@ -156,4 +156,6 @@ def _check_prices(bodies: NDArray[Any], rows: NDArray[np.int64], bars: Bars) -> 
     """The file names no symbol, so its bars' bodies must tell."""
     apart = np.abs(bodies - (bars.close - bars.open)[rows])
     if np.mean(apart <= 0.25 * (bars.high - bars.low)[rows] + 1e-12) < _AGREEING:
-        raise InputError(f"its prices are not those of {bars!r}. Is it of another symbol?")
+        raise InputError(
+            f"its prices are not those of {bars!r}. Check that both are of the same symbol."
+        )

@@ -36,24 +36,26 @@ def collect(
     progress: bool | None = None,
     **settings: Any,
 ) -> Trajectories:
-    """Trade `passes` accounts over `bars`, and return what each saw, did and earned.
+    """Run many passes over `bars`, and return what each account saw, did and earned.
 
-    On Ctrl-C the exception's `result` has the finished passes.
+    After Ctrl-C, the exception's `result` has the finished passes.
 
-    agent: "policies" or None (a random rule for each pass), "actions" (random actions), "explore"
-        (Go-Explore), a function from a batch of observations to actions, or a CWBC or an OPPO,
-        which uses its `collector` until it is trained.
-    broker: the account and the costs; None for those of a trained agent, or else the defaults.
-    passes: how many to run.
-    seed: the number that the starts and the actions follow from.
-    length: how many bars each pass has, from a random start. None takes all the bars, or of a long
-        history so many that the passes have 10 million steps together, but at least 5,000.
-    noise: the most by which a trained agent's actions are moved; None for its own setting.
-    min_profit: drop the passes that earn less money than this.
-    capacity: keep only this many passes, those with the highest profit.
-    into: a buffer to go on from, which itself stays as it is.
-    settings: the environment's, as CWBC takes them: `lot`, the stops, `features`, the indicators'
-        and `preset`. An agent or a buffer brings its own.
+    agent: what trades. "policies" or None gives each pass a random rule, "actions" draws random
+        actions, and "explore" is Go-Explore. You can also give a CWBC, an OPPO, or a function from
+        a batch of observations to actions. An untrained agent uses its `collector`.
+    broker: the account and the costs. By default, a trained agent uses those of its training.
+    passes: how many passes to run.
+    seed: the seed of the random starts and the random actions.
+    length: how many bars each pass has, from a random start. By default a pass covers all the bars.
+        On a long history, the passes are shortened to 10 million steps in total, but not below
+        5,000 bars each.
+    noise: the largest random change to each value of a trained agent's action. By default it is the
+        agent's own setting.
+    min_profit: drop the passes that earn less money than this amount.
+    capacity: keep only this many passes. The passes with the highest profit stay.
+    into: earlier trajectories to add the new passes to. The result is a new object.
+    settings: the environment's settings, as CWBC takes them: `lot`, the stops, `features`, the
+        indicators' periods and `preset`. Leave them out if you give an agent or `into`.
     """
     require_bars(bars)
     if broker is None and isinstance(agent, Agent):
@@ -73,7 +75,7 @@ def collect(
             f"from observations to actions, not {agent!r:.60}."
         )
     if noise is not None and not (isinstance(agent, Agent) and agent.fitted):
-        raise InputError("noise is for a trained agent. Leave it out.")
+        raise InputError("noise works only with a trained agent. Leave it out.")
 
     history = MarketData(bars, rules := _rules(agent, into, bars, broker, settings))
     with Progress("Collecting", passes, progress) as bar:
@@ -119,6 +121,7 @@ def _rules(
         return CollectionSettings(**settings).settle(bars, broker)
     if settings:
         raise InputError(
-            f"An agent or a buffer brings its own settings. Leave out {', '.join(settings)}."
+            "An agent brings its own settings, and so do earlier trajectories. Leave out "
+            f"{', '.join(settings)}."
         )
     return rules

@@ -1,7 +1,7 @@
-"""`Critic`: a forecaster that tells an agent what to look at, and what its steps were worth.
+"""`Critic`: a forecaster that chooses an agent's inputs and scores its steps.
 
-Most of what a step earns in a market is luck. The critic puts the move that was to be expected in
-the place of the one that came. It is used in training only.
+Most of what a step earns is luck. The critic replaces the actual move of the price with the
+expected move. It is used only in training.
 """
 
 from collections.abc import Iterator
@@ -27,19 +27,19 @@ from neurotrade.strategies.forecaster.targets import Targets
 from neurotrade.trading.broker import Broker
 
 _MOST_TERMS = 6
-_LEAST_TERM = 0.1  # of the strongest
-_FULL_LOT = 1.3  # the forecast that is worth the whole lot, in root mean squares of those that pay
-# The Sharpe ratio a bar up to which a trained policy is checked. A policy wavers on every bar, so a
-# ratio a year would let the thin edges of minute bars pass.
+_LEAST_TERM = 0.1  # as a share of the strongest term
+_FULL_LOT = 1.3  # the forecast that earns the whole lot, over the RMS of the forecasts that pay
+# A trained policy is checked up to this Sharpe ratio per bar. A policy pays for small trades on
+# every bar, so a limit per year would let the thin edges of minute bars pass.
 _THIN_EDGE = 0.1
 _TRIAL = 32, 600  # passes and their bars
 
 
 class Critic:
-    """Learns from `bars`, and judges passes over them.
+    """Learns from `bars`, and scores passes over them.
 
-    terms: what the policy sees: the strongest effects, and last the surcharge on a trade at the
-        next open. There are none if no trade is worth its costs.
+    terms: the policy's inputs: the strongest effects, then the extra cost of a trade at the next
+        open. There are no terms if no trade is worth its costs.
     """
 
     def __init__(
@@ -48,7 +48,9 @@ class Critic:
         try:
             model = Forecaster(features=features).fit(bars, broker, progress)
         except InputError as error:
-            raise InputError(f"The critic cannot learn. {error} Or set critic=False.") from error
+            raise InputError(
+                f"The critic cannot learn. {error} You can also set critic=False."
+            ) from error
         self.terms: tuple[Feature, ...] = ()
         if reason := model._why_flat():
             self.findings = Findings(reason.replace("The forecaster", "The agent's critic"), {})
@@ -61,7 +63,7 @@ class Critic:
         self.terms = (*(term for term, _ in found), _surcharge(surcharges, bars.timeframe))
 
         # By the bar at whose open a step trades, and as shares of the price.
-        counted = targets.usable  # which the rollover's bars are not
+        counted = targets.usable  # false for the bars at the rollover
         self._drift = np.r_[0, np.nan_to_num(model.predict(bars) / bars.close)[:-1] * counted]
         self._costs = core.unit_costs(broker.quotes(bars))
         # A position earns for as long as the forecast lasts, so a bar bears only a part of the
@@ -91,7 +93,7 @@ class Critic:
             return (gain - gain.clip(-self._holding, self._holding)) / self._aversion
 
         best = before.clip(aim(drift - trading), aim(drift + trading)).clip(-1, 1)
-        # Or the dear hours, in which nearly every step is far off, would teach nothing.
+        # In costly hours nearly every step is far from the best. Unscaled, none would be copied.
         stakes = trading + self._holding + self._aversion
         return (worth(wanted) - worth(best)) / stakes
 
@@ -108,16 +110,20 @@ class Critic:
         return wanted * self._drift[bars] - trade * traded - swap
 
     def objection(self, policy: Policy, environment: Environment) -> Findings | None:
-        """A network's actions waver, which on a thin edge can cost more than they gain."""
+        """Why the policy must stay flat, or None.
+
+        A network's actions vary from bar to bar. On a thin edge, those small trades can cost more
+        than the edge earns.
+        """
         if self._promised > _THIN_EDGE:
             return None
         passes = environment.policy(policy, environment.stretches(*_TRIAL, 0), 0)
         if self.profits(passes).sum() > 0:
             return None
         reason = (
-            "The agent's critic found an effect, but the policy that was learned from it is not "
-            "expected to pay its costs. So it stays flat. More updates may help, or nt.Forecaster, "
-            "which trades more sparingly."
+            "The agent's critic found an effect, but the trained policy is not expected to pay "
+            "its costs. So the agent stays flat. Try more updates, or use nt.Forecaster, which "
+            "trades less often."
         )
         return Findings(reason, {})
 

@@ -33,10 +33,10 @@ _ARTICLE = {
 
 
 class CWBCAgentSettings(CWBCSettings, AgentSettings):
-    """CWBC in a market.
+    """The settings of CWBC for trading.
 
-    reward: what a step earns: equity (the share by which it changes), or article for the
-        article's three rewards.
+    reward: what a step earns. With equity, the reward is the relative change of the equity. With
+        article, a step earns the article's three rewards.
     """
 
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -58,7 +58,7 @@ class CWBCAgentSettings(CWBCSettings, AgentSettings):
 
 
 class CWBC(Agent):
-    """Records random trading, and learns to copy the steps that earned the most."""
+    """An agent that records random trading, and learns to copy the steps that earned the most."""
 
     kind = "cwbc"
     config: CWBCAgentSettings

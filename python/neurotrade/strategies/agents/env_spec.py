@@ -39,7 +39,7 @@ REWARDS = ("equity", "article")
 
 
 class Sizing(NamedTuple):
-    """What an action's values are shares of, as in cpp/rollout/action.hpp."""
+    """The volume and the stops that an action of 1 stands for; see cpp/rollout/action.hpp."""
 
     lot: float
     min_lot: float
@@ -70,9 +70,9 @@ class Findings(NamedTuple):
 
 @dataclass(frozen=True)
 class EnvSpec:
-    """An environment's settings, settled for one market. Trajectories and models keep theirs.
+    """The settings of an environment for one symbol. Trajectories and agents each keep theirs.
 
-    terms: the features that a critic has chosen, which are observed after the user's.
+    terms: the features that a critic has chosen. In an observation they follow the user's features.
     """
 
     symbol: str
@@ -94,7 +94,7 @@ class EnvSpec:
         return replace(self, symbol=name, timeframe=bars.timeframe, deposit=deposit, sizing=sizing)
 
     def other_market(self, other: "EnvSpec") -> str | None:
-        """In words, how the market of `other` is not this one."""
+        """How the symbol or timeframe of `other` differs, in words. None if they are the same."""
         if not same_market(self.symbol, other.symbol) or self.timeframe != other.timeframe:
             return f"{other.market}, not {self.market}"
         if self.sizing.points_per_price != other.sizing.points_per_price:
@@ -103,7 +103,7 @@ class EnvSpec:
 
     def check_trajectories(self, theirs: "EnvSpec") -> None:
         if difference := self.other_market(theirs):
-            raise InputError(f"The trajectories are of {difference}. Collect them on this market.")
+            raise InputError(f"The trajectories are of {difference}. Collect them on these bars.")
 
     @property
     def pipeline(self) -> Pipeline:

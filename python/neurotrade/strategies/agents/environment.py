@@ -25,7 +25,7 @@ _SLICE_SECONDS = 0.05  # between looks at Ctrl-C and at the progress bar
 LANES = 32  # passes that go through a network together; their rings should stay in cache
 _FUNCTION_LANES = 4096
 _EXPLORED_STEPS = 48
-_EXPLORED_CAPACITY = 500  # in a buffer without one, runs would rarely build on each other
+_EXPLORED_CAPACITY = 500  # without a limit, runs would rarely build on each other
 
 Stretches = tuple[Rows, Rows]  # each pass's first bar, and its length
 Report = Callable[[int, str], None]

@@ -1,4 +1,4 @@
-"""Trajectories that a user brings to a training, and what makes them unfit for it."""
+"""Opens and checks the trajectories that a user gives to a training."""
 
 import dataclasses
 import os
@@ -20,7 +20,7 @@ from neurotrade.trading.result import Result
 
 
 def opened(source: Any, bars: Bars, broker: Broker) -> Trajectories:
-    """Trading passes, or their file; or a .bd file or back-test results, made on `bars`."""
+    """Trajectories from an object, a file, a .bd file or back-test results on `bars`."""
     if isinstance(source, list | tuple | Result):
         return Trajectories.from_results(source, bars, broker)
     if isinstance(source, str | os.PathLike):
@@ -28,8 +28,8 @@ def opened(source: Any, bars: Bars, broker: Broker) -> Trajectories:
         source = Trajectories.read_bd(source, bars, broker) if is_bd else Trajectories.load(source)
     if not isinstance(source, Trajectories):
         raise InputError(
-            f"Give trajectories that nt.collect made, or their file, not {source!r:.80}. Those of "
-            "another environment are for nt.offline."
+            f"Give trajectories that nt.collect made, or their file, not {source!r:.80}. For "
+            "trajectories of another environment, use nt.offline."
         )
     return source
 
@@ -42,17 +42,16 @@ def adopted(source: Any, settings: EnvironmentSettings, bars: Bars, broker: Brok
     for name in ("lot", "stop_points"):
         if getattr(settings, name) not in (None, getattr(theirs.sizing, name)):
             raise InputError(
-                f"The trajectories traded {theirs.sizing}, which {name}="
-                f"{getattr(settings, name):g} would change the meaning of. Leave it out."
+                f"The trajectories traded {theirs.sizing}. {name}={getattr(settings, name):g} "
+                "would change the meaning of their actions. Leave it out."
             )
     rules = dataclasses.replace(rules, sizing=theirs.sizing, deposit=theirs.deposit)
     given = given.over(MarketData(bars, rules))
     if given.known_until is not None and given.known_until > bars.seconds[-1]:
         raise InputError(
             "The trajectories were traded by a model that was trained up to "
-            f"{times.format_time(given.known_until)}, past the end of the training bars, so they "
-            "may give away the period that is to test this one. Train that model on these bars "
-            "only, or this one up to the same bar."
+            f"{times.format_time(given.known_until)}, past the end of the training bars. They may "
+            "reveal the test bars to the new model. Train both models up to the same bar."
         )
     if {*given.costs.split("; ")} <= {broker.costs, TESTER_COSTS}:
         return given

@@ -32,14 +32,14 @@ class MarketData:
 
     @property
     def first_bar(self) -> int:
-        """The earliest at which a pass can send orders."""
+        """The earliest bar at which a pass can send orders."""
         return self.features.warmup + 1
 
     def require_bars(self) -> None:
         if self.first_bar >= len(self.bars):
             raise InputError(
-                f"{len(self.bars):,} bars are too few: none is left to trade after the warm-up of "
-                "the indicators and features. Give more bars."
+                f"{len(self.bars):,} bars are too few. No bar is left to trade after the warm-up "
+                "of the features. Give more bars."
             )
 
     def market(self, broker: Broker) -> core.Market:
@@ -58,13 +58,13 @@ class MarketData:
         if len(wanted) and wanted[-1] > clock[-1]:
             raise InputError(
                 f"The trajectories run to {times.format_time(wanted[-1])}, past the end of the "
-                f"training bars, {times.format_time(clock[-1])}: a model would learn from the "
-                "period that is to test it. Collect them on the training bars."
+                f"training bars, {times.format_time(clock[-1])}. The model would learn from its "
+                "test bars. Collect the trajectories on the training bars."
             )
         if len(wanted) and wanted[0] < clock[min(self.first_bar, len(clock)) - 1]:
             raise InputError(
-                f"The trajectories begin on {times.format_time(wanted[0])}, before these bars and "
-                "the warm-up of their indicators. Give bars that start earlier."
+                f"The trajectories begin on {times.format_time(wanted[0])}, before the indicators "
+                "of these bars have warmed up. Give bars that start earlier."
             )
         here = clock.searchsorted(wanted)
         same = (clock[here] == wanted) & (self.bars.close[here] == other.bars.close[covered])
@@ -73,8 +73,8 @@ class MarketData:
         broken = other.bars.seconds[first[last != found + lengths - 1]]
         for at in (*wanted[~same][:1], *broken[:1]):
             raise InputError(
-                "The trajectories were collected on other bars: they differ from "
-                f"{times.format_time(at)} on. Use the same file, or collect them again."
+                "The trajectories were collected on other bars. The first difference is at "
+                f"{times.format_time(at)}. Use the same file, or collect the trajectories again."
             )
         return found
 

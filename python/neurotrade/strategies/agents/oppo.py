@@ -30,32 +30,34 @@ if TYPE_CHECKING:
     from neurotrade.strategies.agents.critic import Critic
 
 _RIVALS = 4  # the fewest passes over the same bars
-_SCOUTS = 16, 312  # random passes and their bars, which show a random model its inputs' scale
+_SCOUTS = 16, 312  # random passes and their bars, to find the scaling of the random models
 _NOISY_SHARE = 0.5  # of the steps, that get exploration noise
 _REVIEWED_BARS = 5_000
 _FEWEST_HELD = 0.05  # of the bars
 
 
 class OPPOAgentSettings(OPPOSettings, AgentSettings):
-    """OPPO in a market.
+    """The settings of OPPO for trading.
 
-    prefer: which of two traders is better: profit, sharpe, drawdown (a low one), a function from a
-        stretch of trading to a score, or pairs of the given trajectories, as a list or a CSV file.
-    horizon: how many bars a score covers; None for all that two passes share.
-    lot: the volume in lots that an action of 1 stands for; None for that with which a move of one
-        ATR makes about 0.2% of the deposit.
+    prefer: how to tell the better of two passes: profit, sharpe or drawdown (the lower one wins).
+        You can also give a function that scores a period of trading, or pairs of your trajectories
+        as a list or a CSV file.
+    horizon: how many bars a score covers. By default it covers all the bars that two passes share.
+    lot: the volume in lots that an action of 1 stands for. By default, it is chosen so that a move
+        of one ATR changes the deposit by about 0.2%.
     collector: what trades the first passes: policies (random rules), models (random networks),
-        actions (random ones) or explore.
-    length: how many bars a pass has; None for all the bars.
-    context_noise: the standard deviation by which each pass of the agent moves its context.
-    validation: the last share of the bars, which is not trained on but chooses the round with the
-        best score. With 0 the last round is kept.
+        actions (random actions) or explore (Go-Explore).
+    length: how many bars a pass has. None means all the bars.
+    context_noise: the standard deviation of the random change to the context, in each pass that the
+        agent collects.
+    validation: the share of the bars, at their end, that only chooses the round with the best
+        score. With 0, the last round is kept.
     """
 
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "article": ARTICLE | ARTICLE_AGENT | {"collector": "models", "passes": 500}
     }
-    _RISK: ClassVar[float] = 0.002  # its styles often hold most of the lot, whatever their edge
+    _RISK: ClassVar[float] = 0.002  # lower than CWBC's: OPPO often holds most of the lot
 
     prefer: Any = preference(*SCORES)
     context_size: int = 16
@@ -75,25 +77,25 @@ class OPPOAgentSettings(OPPOSettings, AgentSettings):
         cuts = self.validation or self.capacity or self.min_profit is not None
         if cuts and isinstance(self.prefer, Pairs):
             raise InputError(
-                "validation, capacity and min_profit drop trajectories, and the pairs would then "
-                "name the wrong ones. Leave them out."
+                "validation, capacity and min_profit drop trajectories, so the pairs would name "
+                "the wrong trajectories. Leave these settings out."
             )
 
 
 class OPPO(Agent):
-    """Records traders of many styles, and learns to trade in the style that is preferred."""
+    """An agent that records many styles of trading, and learns to trade in the preferred style."""
 
     kind = "oppo"
     config: OPPOAgentSettings
 
     @property
     def ranked_pct(self) -> float | None:
-        """The percentage of the held-out pairs that it ranks correctly; None if too few."""
+        """The percentage of held-out pairs that it ranks correctly, or None if they are too few."""
         return self._chosen.get("ranked_pct")
 
     @property
     def context_gain(self) -> float | None:
-        """The factor by which shuffled contexts raise the policy's loss; 1 if it ignores them."""
+        """The factor by which shuffled contexts raise the policy's loss. 1 means no effect."""
         return self._chosen.get("context_gain")
 
     @property
@@ -118,8 +120,8 @@ class OPPO(Agent):
     def first_passes(self, environment: Environment, seed: int) -> Trajectories:
         if isinstance(self.prefer, Pairs):
             raise InputError(
-                "Pairs name trajectories by their numbers. Give those too, as trajectories= "
-                "(--trajectories)."
+                "Pairs name trajectories by their numbers. Give the trajectories too, as "
+                "trajectories= (--trajectories)."
             )
         if self.collector != "models":
             return super().first_passes(environment, seed)
@@ -138,14 +140,14 @@ class OPPO(Agent):
         if (held := np.mean(ledger.steps != 0)) < _FEWEST_HELD and not ledger.ruined:
             warn(
                 f"The agent hardly trades: it holds a position on {held:.1%} of its last training "
-                "bars. Either that is what the preferences favour, or it needs more updates or a "
-                "larger lot."
+                "bars. Your preferences may favour staying flat. If not, give it more updates or "
+                "a larger lot."
             )
 
     def _stretches(
         self, environment: Environment, passes: int, length: int | None, seed: int
     ) -> Stretches:
-        """Cuts the bars into stretches, and sends several passes over each."""
+        """Cut the bars into periods, and send several passes over each period."""
         earliest, end = environment.history.first_bar, len(environment.history.bars)
         length = min(length or end, end - earliest)
         starts = np.linspace(earliest, end - length, -((earliest - end) // length)).astype(np.int64)
@@ -190,7 +192,7 @@ class OPPO(Agent):
         )
 
     def _random_models(self, environment: Environment, seed: int) -> Policy:
-        """All passes share them, or a context would not mean the same in any two."""
+        """Random networks that all passes share, so that a context means the same in each pass."""
         with environment.aside() as scouting:
             seen = scouting.random("actions", scouting.stretches(*_SCOUTS, seed), seed)
         groups = self._groups(environment.history.rules)
@@ -205,7 +207,7 @@ class OPPO(Agent):
 
 
 def _amplify(network: nn.Sequential) -> None:
-    """As they start for training, dense layers shrink their inputs until nothing would trade."""
+    """Enlarge the dense weights. With the usual first weights, no action would reach one trade."""
     for number, layer in enumerate(network.layers):
         if isinstance(layer, nn.Dense):
             weight = layer.weights["weight"]

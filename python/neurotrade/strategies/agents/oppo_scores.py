@@ -1,4 +1,4 @@
-"""Scores of trading passes, always over the same bars, lest an easy week pass for a good style."""
+"""Scores of passes. Two passes are compared on the same bars, or an easy week would win."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.strategies.agents.passes import Trajectories
 
 _VALUES_AT_ONCE = 2**20
-_DRAWS = 20  # rounds of them, in search of trajectories that overlap
+_DRAWS = 20  # attempts to find enough pairs of trajectories that overlap
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """Some bars of one account, as a function of `prefer=` gets them."""
+    """One account over a period of bars. A function that is given as `prefer=` receives this."""
 
     time: NDArray[np.datetime64]  # at which each step's orders fill
     equity: Doubles  # the deposit, and then after each step
@@ -31,7 +31,7 @@ class Stretch:
 
     @property
     def sharpe(self) -> float:
-        """Per bar; 0 if the equity never moves."""
+        """The Sharpe ratio per bar, or 0 if the equity never moves."""
         return float(_sharpe(self.equity))
 
     @property
@@ -99,8 +99,8 @@ class PassScore(Score):
         pairs, begin, length = overlapping(first, trajectories.lengths, horizon, count, rng)
         if not len(pairs):
             raise InputError(
-                "No two of the trajectories cover the same bars, and scores of different bars "
-                "would only tell which were easier. Give trajectories of one period, or a list of "
+                "No two of the trajectories cover the same bars. Scores from different bars would "
+                "only show which bars were easier. Give trajectories of one period, or a list of "
                 "pairs."
             )
         starts = (trajectories.starts - first)[pairs] + begin[:, None]

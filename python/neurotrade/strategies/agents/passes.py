@@ -29,12 +29,12 @@ STEP_COLUMNS = {"money": (np.float64, 2), "holdings": (np.float32, 5), "actions"
 
 
 class Trajectories(trajectories.Trajectories):
-    """Trading passes: what accounts saw, did and earned on each bar.
+    """The records of trading passes: what each account saw, did and earned on each bar.
 
-    A step keeps its account and its action, in 60 bytes; observations and rewards are worked out
-    from those and the bars. A pass's return is its net profit.
+    A step stores its account and its action in 60 bytes. Observations and rewards are computed from
+    these values and the bars. The return of a pass is its net profit.
 
-    costs: those that the passes paid, in words.
+    costs: the costs that the passes paid, in words.
     """
 
     kind = "passes"
@@ -61,8 +61,10 @@ class Trajectories(trajectories.Trajectories):
         return cls(steps, episodes, history, costs)
 
     def closed_up(self, starts: Rows, skipped: int) -> Self:
-        """Internal: a filled `blank` from pass `skipped` up to the first unfinished one, without
-        the gaps that ruined passes leave before the next of `starts`."""
+        """Internal: the finished passes of a filled `blank`, from pass number `skipped` on.
+
+        A ruined pass ends early. The rows that it did not use are removed.
+        """
         if self.lengths.sum() == self.steps:
             return self
         finished = slice(skipped, skipped + int(np.append(self.lengths[skipped:], 0).argmin()))
@@ -75,9 +77,10 @@ class Trajectories(trajectories.Trajectories):
     def read_bd(
         path: files.PathLike, bars: Bars, broker: Broker | None = None, **settings: Any
     ) -> "Trajectories":
-        """Import the articles' CWBC.bd or OPPO.bd, given the bars that it was recorded on.
+        """Import the articles' CWBC.bd or OPPO.bd. Give the bars that the file was recorded on.
 
-        settings: the environment's, by default with the articles' 1 lot and 1,000 points.
+        settings: the environment's settings. By default they have the articles' 1 lot and 1,000
+            points.
         """
         from neurotrade.strategies.agents import bd_files
 
@@ -90,10 +93,10 @@ class Trajectories(trajectories.Trajectories):
     def from_results(
         results: Any, bars: Bars | None = None, broker: Broker | None = None, **settings: Any
     ) -> "Trajectories":
-        """Passes that trade as these back-test results did.
+        """Trajectories that repeat the trading of these back-test results.
 
-        bars: those to trade on; None for those of the longest result.
-        settings: the environment's, as `collect` takes them.
+        bars: the bars to trade on. By default they are the bars of the longest result.
+        settings: the environment's settings, as `collect` takes them.
         """
         from neurotrade.strategies.agents import recorded
 
@@ -103,10 +106,10 @@ class Trajectories(trajectories.Trajectories):
     def from_deals(
         deals: Any, bars: Bars, broker: Broker | None = None, **settings: Any
     ) -> "Trajectories":
-        """Passes that trade as these lists of deals did.
+        """Trajectories that repeat the trading in these tables of deals.
 
         deals: a table as `nt.statistics` takes it, with volumes, or a list of such tables.
-        settings: the environment's, as `collect` takes them.
+        settings: the environment's settings, as `collect` takes them.
         """
         from neurotrade.strategies.agents import recorded
 
@@ -114,7 +117,7 @@ class Trajectories(trajectories.Trajectories):
 
     @property
     def bars(self) -> Bars:
-        """Those that the passes ran over."""
+        """The bars that the passes ran over."""
         return self.history.bars
 
     @property
@@ -139,7 +142,7 @@ class Trajectories(trajectories.Trajectories):
 
     @property
     def held(self) -> Floats:
-        """Internal: the same of the position before its orders."""
+        """Internal: the signed share of the lot that each step held before its orders."""
         holdings = self._steps["holdings"]
         return (holdings[:, 0] - holdings[:, 1]) / self.rules.sizing.lot
 
@@ -157,7 +160,7 @@ class Trajectories(trajectories.Trajectories):
 
     @property
     def rewards(self) -> Floats:
-        """(steps, 1): the share by which each action changed the equity. Or the article's three."""
+        """(steps, 1): the relative change of the equity. The article's rewards have 3 columns."""
         if self.judged:
             return super().rewards
         return self.record().rewards(self.history.features, self.reward == "article")
@@ -167,7 +170,7 @@ class Trajectories(trajectories.Trajectories):
         return super().nbytes + sum(array.nbytes for array in self.history.arrays().values())
 
     def with_reward(self, reward: str) -> Self:
-        """The same passes with the reward "equity", or with the three of the "article"."""
+        """The same passes with the reward "equity", or with the three "article" rewards."""
         changed = copy.copy(self)
         changed.reward = checks.choice("reward", reward, REWARDS)
         return changed
@@ -179,7 +182,7 @@ class Trajectories(trajectories.Trajectories):
         return changed
 
     def made_by(self, *models: Any) -> Self:
-        """Internal: the same passes, which may give away all that these models have seen."""
+        """Internal: the same passes, marked with the last bar that these models were trained on."""
         marked = copy.copy(self)
         ends = (known_until(model, self.bars.timeframe) for model in models)
         marked.known_until = _latest(self.known_until, *ends)
@@ -306,8 +309,8 @@ class Trajectories(trajectories.Trajectories):
             alike = dataclasses.replace(other.rules, symbol=own.symbol, terms=own.terms)
             if alike != own:
                 raise InputError(
-                    f"These trajectories do not merge, as their settings differ: {self.rules} and "
-                    f"{other.rules}. Collect with into= (--add) to keep the same ones."
+                    f"These trajectories do not merge, because their settings differ: {self.rules} "
+                    f"and {other.rules}. Collect with into= (--add) to keep the same settings."
                 )
             history = history.joined(other.history)
         moved = [part.over(history) for part in (self, *others)]

@@ -71,8 +71,8 @@ def _of_result(number: int, result: Result, bars: Bars) -> _Trading:
     same = bars[first : first + len(own)]
     if not (np.array_equal(same.seconds, own.seconds) and np.array_equal(same.close, own.close)):
         raise InputError(
-            f"Result {number} traded {own!r}, which are no part of {bars!r}. Back-test on the "
-            "training bars, so that the model learns nothing from those that are to test it."
+            f"Result {number} traded {own!r}, which are not part of {bars!r}. Run the back-test on "
+            "the training bars, so that the model learns nothing from its test bars."
         )
     # A result shows only the stops that were hit, and to give them to the stopped positions alone
     # would tell the future. So all get the usual distance.
@@ -96,7 +96,7 @@ def _of_deals(deals: Any, bars: Bars, broker: Broker) -> _Trading:
     if time[0] < bars.seconds[0] or time[-1] >= bars.seconds[-1] + bars.timeframe:
         raise InputError(
             f"its deals run from {times.format_time(time[0])} to {times.format_time(time[-1])}, "
-            f"outside {bars!r}. Give bars that cover them, on the same clock."
+            f"outside {bars!r}. Give bars that cover the deals, in the same time zone."
         )
     # A deal inside a bar counts from the next open: at this one, it was not decided yet. A bar's
     # first tick comes a little after its time.
@@ -111,11 +111,14 @@ def _of_deals(deals: Any, bars: Bars, broker: Broker) -> _Trading:
     lots = np.bincount(rows - first, signed).cumsum().round(8)[: len(bars) - first]
     enters = (table["direction"] != "out").to_numpy(bool)
     if not enters[0]:
-        raise InputError("its first deal closes a position that it does not open. Begin it flat.")
+        raise InputError(
+            "its first deal closes a position that the list does not open. Start the list at a "
+            "time without a position."
+        )
     if 2 * np.count_nonzero(np.r_[lots, 0][rows[enters] - first]) < enters.sum():
         warn(
-            "Most of the deals' positions close before the next bar opens, and are left out. "
-            "Give shorter bars."
+            "Most of the positions close before the next bar opens, so they are left out. Give "
+            "bars of a shorter timeframe."
         )
     stops = np.full((len(table), 2), np.nan)
     for column, names in enumerate(_STOP_COLUMNS):
@@ -134,7 +137,8 @@ def _replayed(
     largest = max(float(np.abs(trading.lots).max()) for trading in tradings)
     if largest > (chosen.lot or largest):
         raise InputError(
-            f"A position has {largest:g} lots, more than lot={chosen.lot:g}. Raise it."
+            f"A position has {largest:g} lots, more than lot={chosen.lot:g}. Raise lot, or leave "
+            "it out."
         )
     history = MarketData(
         bars, chosen.replace(lot=chosen.lot or largest or None).settle(bars, broker)
@@ -145,8 +149,8 @@ def _replayed(
     lengths = np.array([len(script) for script in scripts], np.int64)
     for number in np.flatnonzero(lengths == 0):
         raise InputError(
-            f"The trading of number {number} ends before the indicators are past their warm-up. "
-            "Give bars that start earlier."
+            f"Result or deal list {number} ends before the indicators have warmed up. Give bars "
+            "that start earlier."
         )
     first = np.maximum([trading.first for trading in tradings], history.first_bar)
     spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])

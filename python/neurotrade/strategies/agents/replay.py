@@ -16,10 +16,11 @@ from neurotrade.trading.decision import Decision
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pass(Trajectory):
-    """One account's run. Step t's orders fill at `time[t]`, where balance and equity are taken.
+    """The trajectory of one account. The orders of step t fill at `time[t]`.
 
-    It is also a strategy that replays its actions:
-    `nt.backtest(one, bars, broker, one.start, one.end)` ends on `one.profit`.
+    Balance and equity are taken at that time, before the orders. A trajectory is also a strategy
+    that repeats its actions: `nt.backtest(one, bars, broker, one.start, one.end)` earns
+    `one.profit`.
     """
 
     time: NDArray[np.datetime64]
@@ -42,7 +43,7 @@ class Pass(Trajectory):
         return self.time[-1]
 
     def stream(self) -> "_Replay":
-        """A stream that repeats its actions on its bars, and is flat on all others."""
+        """A stream that repeats the actions on the recorded bars, and is flat on all other bars."""
         return _Replay(self)
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""`AgentRule`: an agent at work, one bar at a time or natively over a simulation."""
+"""`AgentRule`: how an agent decides, in a stream or in a back-test."""
 
 import math
 import sys
@@ -68,9 +68,9 @@ class AgentRule:
     def checked(self, close: Any, account: Any, next_time: int) -> tuple[float, float, list[Any]]:
         if self._in_points and close % 1:
             raise InputError(
-                "The agent was trained on prices that are written as whole points, and it sees "
-                "prices as they are, but these have decimals. Give it points, or train it on "
-                "prices like these."
+                "The agent was trained on prices that are written as whole points, but these "
+                "prices have decimals. Give it prices in points, or train it on prices with "
+                "decimals."
             )
         return _account_state(account, next_time) if self._needs_account else _NO_ACCOUNT
 
@@ -103,6 +103,6 @@ def _account_state(account: Any, now: int) -> tuple[float, float, list[Any]]:
     except (AttributeError, TypeError):
         pass
     raise InputError(
-        f"This agent watches its account, so it needs account=nt.Account(...) with finite values, "
-        f"not {account!r:.200}. Earlier bars need none in warm_up(bars)."
+        "This agent observes its account, so it needs account=nt.Account(...) with finite values, "
+        f"not {account!r:.200}. To pass earlier bars without an account, use warm_up(bars)."
     )

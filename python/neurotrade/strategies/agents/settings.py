@@ -39,10 +39,11 @@ _FEWEST_SIZES = 10  # with fewer, most netted volumes would be too small to trad
 class EnvironmentSettings(FeatureSettings, Periods):
     """The settings of the trading environment.
 
-    lot: the volume in lots that an action of 1 stands for; None for that with which a move of one
-        ATR makes about 1% of the deposit.
+    lot: the volume in lots that an action of 1 stands for. By default, it is chosen so that a move
+        of one ATR changes the deposit by about 1%.
     stop_atrs: the stop distance that an action of 1 stands for, in ATRs.
-    stop_points: the stop distance that an action of 1 stands for, in points; None goes by the ATR.
+    stop_points: the stop distance that an action of 1 stands for, in points. By default,
+        `stop_atrs` sets the distance.
     """
 
     _RISK: ClassVar[float] = 0.01  # of the deposit, that one ATR wins or loses at the default lot
@@ -56,15 +57,15 @@ class EnvironmentSettings(FeatureSettings, Periods):
         return presets.agent(self.periods)
 
     def settle(self, bars: Bars, broker: Broker) -> EnvSpec:
-        """These settings as they apply to bars and a broker that is settled for them."""
+        """Apply these settings to the bars. The broker must already be fitted to those bars."""
         if not len(bars):
             raise InputError("There are no bars to trade. Check the dates.")
         symbol, max_lot = broker.symbol, broker.symbol.max_lot or 1e9
         lot = self.lot or min(_default_lot(bars, broker, self.atr_period, self._RISK), max_lot)
         if lot < symbol.min_lot:
             raise InputError(
-                f"lot={lot:g} is below {symbol.name}'s smallest, {symbol.min_lot:g}, so no action "
-                "could trade. Raise it, or leave it out."
+                f"lot={lot:g} is below the smallest volume of {symbol.name}, {symbol.min_lot:g}, "
+                "so no action could trade. Raise it, or leave it out."
             )
         level = max(symbol.stops_level if broker.stops_level is None else broker.stops_level, 1)
         stops = self.stop_points or 0, self.stop_atrs, symbol.points_per_price, level
@@ -81,7 +82,7 @@ class EnvironmentSettings(FeatureSettings, Periods):
 class CollectionSettings(EnvironmentSettings):
     """The environment of `collect`.
 
-    preset: "article" takes 1 lot and stops of up to 1,000 points, unless they are given.
+    preset: "article" uses 1 lot and stops of up to 1,000 points, unless you give other values.
     """
 
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {"article": ARTICLE_ENVIRONMENT}
@@ -101,26 +102,28 @@ class AgentSettings(
 ):
     """What an agent sees, and how it collects the passes that it learns from.
 
-    critic: let a forecaster choose the policy's inputs, among `nt.features.market()` and
-        `features`, and take the luck out of what the passes earned. If it finds no edge, the agent
-        stays flat. Trajectories that you give are learned without it.
-    observe: what the policy sees besides the features, of bar, account, calendar (year and month),
-        clock (week and day) and action (its previous one). A critic puts its choice and the last
-        volumes in the place of the bar and the features.
-    collector: what trades the first passes: actions (random ones), policies (random rules) or
-        explore.
-    passes: how many passes to collect at first.
-    length: how many bars a pass has, from a random start; None for all the bars.
-    rounds: how many rounds of training share the updates. Before each later one the agent collects.
-    round_passes: how many passes the agent collects before each later round.
-    noise: the most by which a value of its actions, from 0 to 1, is moved when it collects.
-    capacity: the most passes to keep, those with the highest profit; None for all.
-    min_profit: drop the passes that earn less money than this; None drops none.
-    validation: the last share of the bars, which is not trained on but chooses the best round.
-    stop_loss: trade with this one, in points or as in 2atr; by default with the agent's own. It
-        learns with its own in any case.
-    risk: trade only the agent's side, and lose this share of the equity at the stop loss; by
-        default it chooses the volume too.
+    critic: train a forecaster first. It chooses the policy's inputs from `nt.features.market()` and
+        `features`, and it removes the luck from the passes' profits. If it finds no edge, the agent
+        stays flat. There is no critic when you give your own trajectories.
+    observe: what the policy sees besides `features`. Choose from bar, account, calendar (year and
+        month), clock (week and day) and action (the previous action). With a critic, the critic's
+        inputs and the previous volumes replace the bar and `features`.
+    collector: what trades the first passes: actions (random actions), policies (random rules) or
+        explore (Go-Explore).
+    passes: how many passes to collect before the first round.
+    length: how many bars a pass has, from a random start. None means all the bars.
+    rounds: how many rounds of training share the updates.
+    round_passes: how many passes the agent itself trades before each later round.
+    noise: the largest random change to each value of an action while the agent collects. The values
+        run from 0 to 1.
+    capacity: keep only this many passes, the ones with the highest profit. By default all are kept.
+    min_profit: drop the passes that earn less money than this amount. By default all are kept.
+    validation: the share of the bars, at their end, that only chooses the best round. The agent
+        does not train on these bars.
+    stop_loss: trade with this stop loss, in points or as in 2atr. By default the agent chooses its
+        stop loss. Training always uses the agent's own stops.
+    risk: the share of the equity that a position loses at its stop loss. The agent then chooses
+        only the side. By default it chooses the volume too.
     """
 
     critic: bool = True

@@ -29,10 +29,10 @@ from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker, as_broker
 from neurotrade.trading.trained_on import Training
 
-Agent = Any  # which imports this file when it is to be trained
+Agent = Any  # agent.py imports this file, so the class cannot be imported here
 Figures = dict[str, Any]
 
-_WORTH_SAYING = 30  # seconds
+_WORTH_SAYING = 30  # seconds; a longer training announces its time
 _CURVE_POINTS = 200
 _WARM_UP_BARS = 50_000  # before the validation bars; older bars would only cost time
 
@@ -55,8 +55,8 @@ class AgentTrainer:
         self._split = len(bars) - int(agent.validation * len(bars))
         if MarketData(bars, self._rules).first_bar >= self._split:
             raise InputError(
-                f"{len(bars):,} bars are too few: none is left to train on between the warm-up of "
-                "the indicators and features and the validation period. Give more bars."
+                f"{len(bars):,} bars are too few. No training bar is left between the warm-up of "
+                "the features and the validation period. Give more bars."
             )
         self._show, learned, self._critic = show, bars[: self._split], None
         if passes is None and agent.wants_critic:
@@ -65,7 +65,7 @@ class AgentTrainer:
         self._environment = Environment(MarketData(learned, self._rules), self._broker)
         self._training = Training.of(bars, self._broker)
 
-        # How far it has got, which is also what a checkpoint holds.
+        # The state of the training, which a checkpoint holds.
         self._buffer = None if passes is None else self._kept(self._before_validation(passes))
         self._collected = int(passes is not None)  # the rounds whose passes are in the buffer
         self._learner = agent.learner(self._rules)
@@ -101,7 +101,7 @@ class AgentTrainer:
         )
 
     def seconds_left(self) -> float:
-        """Of all that runs networks. The rest takes seconds at most."""
+        """The time for all work that runs networks. The other work takes seconds at most."""
         agent, rounds, first = self._agent, self._rounds, 0
         if not rounds:
             return 0.0
@@ -121,7 +121,7 @@ class AgentTrainer:
             )
 
     def _announce(self) -> None:
-        # Whatever keeps the estimate from running is for the training itself to explain.
+        # If the estimate fails, the training will raise the same error.
         with Progress("Timing", 1, self._show) as progress, contextlib.suppress(InputError):
             unfinished = len(self._history) < self._rounds
             if progress.shown and unfinished and (seconds := self.seconds_left()) > _WORTH_SAYING:
@@ -135,7 +135,7 @@ class AgentTrainer:
                 )
 
     def _round(self, number: int) -> bool:
-        """False if the training has failed, and an earlier round must do."""
+        """Run one round. False means that it failed, and that an earlier round must be kept."""
         if self._collected == number:
             self._collect(number)
         assert self._buffer
@@ -208,7 +208,7 @@ class AgentTrainer:
                     self._best = self._flat(objection)
 
     def _flat(self, findings: Findings) -> Agent:
-        """One that sees nothing, and whose buying and selling cancel out."""
+        """An agent with zero weights, so that its buy volume and sell volume cancel out."""
         rules = dataclasses.replace(self._rules, terms=())
         actor = nn.Sequential([nn.Dense(ACTIONS, "sigmoid")], "cpu").build((1, 2))
         actor.set_weights({name: np.zeros_like(values) for name, values in actor.weights.items()})
@@ -237,10 +237,10 @@ class AgentTrainer:
         if len(found) and not found.returns.any():
             sizing = self._rules.sizing
             raise InputError(
-                f"No pass could trade, so there is nothing to learn. They asked for {sizing}. "
-                f"Stops must pass the stops level of {sizing.stops_level:g} points and the spread, "
-                f"and the deposit of {self._rules.deposit:,.0f} must cover the margin. Change "
-                "stop_atrs, stop_points, lot or the deposit."
+                "No pass could trade, so there is nothing to learn. The passes asked for "
+                f"{sizing}. A stop must be wider than the spread and the stops level of "
+                f"{sizing.stops_level:g} points. The deposit of {self._rules.deposit:,.0f} must "
+                "cover the margin. Change stop_atrs, stop_points, lot or the deposit."
             )
         return found
 
@@ -248,13 +248,13 @@ class AgentTrainer:
         agent = self._agent
         if not len(kept := found.filter(agent.min_profit).bounded(agent.capacity)):
             raise InputError(
-                f"The buffer is empty: no pass earned min_profit={agent.min_profit:g}. Lower it, "
-                "or leave it out."
+                "There is no trajectory to learn from, because no pass earned "
+                f"min_profit={agent.min_profit:g}. Lower it, or leave it out."
             )
         return kept
 
     def _note(self) -> None:
-        """Here is a state from which the training goes on exactly as if it had not stopped."""
+        """Mark a state from which a checkpoint resumes exactly."""
         if not self._disk.path:
             return
         held: dict[str, Any] = {"buffer": self._buffer, "finished": self._environment.finished}

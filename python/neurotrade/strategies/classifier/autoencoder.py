@@ -31,11 +31,12 @@ _ARTICLE_STEP = 10  # bars in one step of its LSTM
 class AutoencoderSettings(WindowSettings):
     """The sizes of the network.
 
-    kind: the encoder's kind of layers, "lstm" or "dense".
-    encoder: the sizes of its layers. One more, of twice `latent`, gives means and log variances.
+    kind: the kind of layers in the encoder, "lstm" or "dense".
+    encoder: the sizes of the encoder's layers. One more layer is added, which gives the means and
+        the log variances.
     latent: how many numbers describe a window.
     decoder: the sizes of the decoder's hidden dense layers.
-    kl_weight: how strongly the descriptions are pulled towards a standard normal law.
+    kl_weight: how strongly the descriptions are pulled towards a standard normal distribution.
     """
 
     DEFAULTING = ("preset", "kind")
@@ -53,7 +54,7 @@ class AutoencoderSettings(WindowSettings):
         if self.kind == "lstm" and self.preset and self.window % _ARTICLE_STEP:
             raise InputError(
                 f"The article's LSTM takes {_ARTICLE_STEP} bars in a step, so window must be a "
-                f"multiple of that, not {self.window}."
+                f"multiple of {_ARTICLE_STEP}, not {self.window}."
             )
         if self.kind == "lstm" and not (self.preset or self.encoder):
             raise InputError("An LSTM encoder needs at least one size, like encoder=64.")
@@ -63,7 +64,7 @@ class AutoencoderSettings(WindowSettings):
 
 
 class Autoencoder(WindowModel):
-    """A variational autoencoder, whose encoder can be a classifier's first layers."""
+    """A variational autoencoder. A classifier can copy its encoder as its own first layers."""
 
     config: AutoencoderSettings
     trades = False
@@ -71,7 +72,7 @@ class Autoencoder(WindowModel):
 
     @property
     def encoder_layers(self) -> int:
-        """How many layers come before the VAE layer. A classifier copies these, unless told."""
+        """How many layers come before the VAE layer. By default a classifier copies them."""
         return len(self._encoder())
 
     def _encoder(self) -> list[Layer]:

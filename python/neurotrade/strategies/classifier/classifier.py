@@ -39,10 +39,10 @@ _OUTPUT = f"Dense({len(CLASSES)}, sigmoid)"
 
 
 class ClassifierSettings(TransferSettings, SignalSettings, adjustable=["threshold"]):
-    """When a chance is a signal.
+    """When a chance becomes a signal.
 
-    threshold: the chance that makes a signal. With None, as in the article, buy or sell must be
-        likelier than neither, which is rare.
+    threshold: the chance that a buy or a sell must reach to be a signal. With None, as in the
+        article, it must be more likely than "neither". That is rare.
     """
 
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -61,23 +61,24 @@ class ClassifierSettings(TransferSettings, SignalSettings, adjustable=["threshol
 class ClassifierStream(ModelStream):
     @property
     def chances(self) -> list[float]:
-        """That the next bar is [neither, buy, sell]: the last bar's row of `predict`."""
+        """The chances that the next bar is [neither, buy, sell], as `predict` gives them."""
         rows = self._window.rows
         table = FeatureTable(rows, 0 if self.ready else len(rows))
         return self.model._outputs(self.model.network, table, len(rows) - 1, len(rows))[0].tolist()
 
     @property
     def signal(self) -> int:
-        """The last bar's: +1 for buy, -1 for sell and 0 for none."""
+        """The last bar's signal: +1 for buy, -1 for sell and 0 for none."""
         return core.likelier_signals(self.chances, self.model.threshold).item()
 
 
 class Classifier(WindowModel, SignalModel):
-    """Gives the chances that the next bar is a fractal low (buy) or high (sell).
+    """Gives the chances that the next bar is a fractal low (buy) or a fractal high (sell).
 
-    A buy signal goes long and a sell signal short, until the opposite one.
+    A buy signal opens a long position, and a sell signal opens a short position. The position stays
+    open until the opposite signal.
 
-    shares: the mean of the training labels, which is the constant guess.
+    shares: the mean of the training labels. The scores use it as the constant guess.
     """
 
     kind = _stored_as = "classifier"
@@ -89,20 +90,22 @@ class Classifier(WindowModel, SignalModel):
         self.shares = np.full(len(CLASSES), np.nan)
 
     def predict(self, bars: Bars) -> Floats:
-        """(bars, 3): in row t, the chances that bar t + 1 is [neither, buy, sell]; NaN in warm-up.
+        """(bars, 3): row t has the chances that bar t + 1 is [neither, buy, sell].
 
-        A bar can be both a buy and a sell, so they need not add up to 1.
+        The rows of the warm-up are NaN. A bar can be both a buy and a sell, so the chances need not
+        add up to 1.
         """
         return self._outputs(self.network, self._table(bars), 0, len(bars))
 
     def signals(self, bars: Bars) -> NDArray[np.int8]:
-        """+1 for buy, -1 for sell and 0 for none, once each bar has closed."""
+        """The signal at the close of each bar: +1 for buy, -1 for sell and 0 for none."""
         return core.likelier_signals(self.predict(bars), self.threshold)
 
     def evaluate(self, bars: Bars, start: Time | None = None, end: Time | None = None) -> Scores:
-        """How well it foretells the bars from `start` to `end`; by default those it has not seen.
+        """Score the forecasts of the bars from `start` to `end`.
 
-        Earlier bars only warm up.
+        By default it scores the bars after the training period. Earlier bars only warm up the
+        features.
         """
         table = self._table(bars)
         assert self.training
@@ -111,8 +114,9 @@ class Classifier(WindowModel, SignalModel):
         first, stop = max(first, table.warmup + self.window), min(stop, len(bars) - 1)
         if first >= stop:
             raise InputError(
-                f"{bars!r} has no bar to score: it must come after the warm-up and before the last "
-                "one, and unless a start is given, after the training period. Give later bars."
+                f"{bars!r} has no bar to score. A scored bar must come after the warm-up and "
+                "before the last bar. Without a start, it must also come after the training "
+                "period. Give later bars."
             )
         chances = self._outputs(self.network, table, first - 1, stop - 1)
         return Scores(
@@ -129,7 +133,7 @@ class Classifier(WindowModel, SignalModel):
         return ClassifierStream(self)
 
     def why_no_trades(self, bars: Bars) -> str:
-        bound = "that of neither" if self.threshold is None else f"{self.threshold:g}"
+        bound = "the chance of neither" if self.threshold is None else f"{self.threshold:g}"
         return self._why_too_few(bars) or (
             f"The chance of a buy or a sell never passed {bound}. Set a lower threshold, such as "
             "0.3 (--threshold 0.3), or train on more bars."
@@ -138,8 +142,8 @@ class Classifier(WindowModel, SignalModel):
     def save(self, path: files.PathLike) -> None:
         """Write one file for `nt.load`.
 
-        Before `fit`, a model with a donor can be saved too. That file is then a `donor` which
-        brings its cut and its new layers with it.
+        You can also save an untrained classifier that has a donor. If you give that file as a
+        `donor`, it brings its `keep` and its new `layers`.
         """
         (Model if self.donor else WindowModel).save(self, path)
 

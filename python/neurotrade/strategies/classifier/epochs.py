@@ -1,4 +1,4 @@
-"""The epochs of a fit: which samples they see, when they end, and what a checkpoint keeps."""
+"""The epochs of a training: their samples, when they stop, and what a checkpoint keeps."""
 
 import contextlib
 import csv
@@ -32,15 +32,15 @@ class Split(NamedTuple):
         trained = samples - judged - (lag if judged else 0)
         if trained < _FEWEST_SAMPLES:
             raise InputError(
-                f"{bars:,} bars are too few: after the warm-up of the indicators and features, the "
-                f"window and the validation period, {max(trained, 0)} samples are left to train "
-                f"on, and the least is {_FEWEST_SAMPLES}. Give more bars."
+                f"{bars:,} bars are too few. After the warm-up, the window and the validation "
+                f"period, {max(trained, 0)} samples are left to train on. At least "
+                f"{_FEWEST_SAMPLES} are needed. Give more bars."
             )
         return cls(slice(0, trained), slice(samples - judged, samples))
 
 
 class Task(NamedTuple):
-    """What to teach the layers from number `fixed` on. `measure` judges them."""
+    """What to teach the layers from number `fixed` on. `measure` gives the validation figures."""
 
     x: Table
     y: Table

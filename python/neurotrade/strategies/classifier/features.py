@@ -1,4 +1,4 @@
-"""What the networks see of the bars, and what the classifier is to foretell."""
+"""The inputs of the classifier and the autoencoder, and the labels of the classifier."""
 
 from typing import Any
 
@@ -20,10 +20,11 @@ _PRESETS = {"relative": presets.relative, "raw": presets.raw}
 
 
 class WindowLayout(FeatureSettings, Periods):
-    """A sample is `window` rows, oldest first, each of the values that `columns` names.
+    """A sample has `window` rows, oldest first. Each row has the values that `columns` names.
 
     window: how many closed bars the network sees.
-    units: "relative" measures prices in ATRs and gives the hour as waves; "raw" is the article's.
+    units: "relative" measures prices in ATRs, and gives the hour as sines and cosines. "raw" uses
+        the plain values, as the article does.
     """
 
     window: int = setting(2, 1, 10_000)
@@ -53,19 +54,22 @@ class WindowLayout(FeatureSettings, Periods):
 
 
 def bar_features(bars: Bars, **settings: Any) -> Floats:
-    """(bars, 12): close, high and low less the open; volume / 1000; hour, weekday (Sunday is 0) and
-    month; RSI, CCI, ATR, MACD and its signal line. An indicator is NaN during its warm-up.
+    """(bars, 12): the classifier's twelve features in raw units.
 
-    settings: those of the classifier's indicators, such as `rsi_period=7`, and further `features`.
+    The columns are close - open, high - open, low - open, volume / 1000, hour, weekday (Sunday is
+    0), month, RSI, CCI, ATR, MACD and its signal line. An indicator is NaN during its warm-up.
+
+    settings: the settings of the indicators, such as `rsi_period=7`, and further `features`.
     """
     return WindowLayout(**settings).replace(units="raw").rows(bars).rows
 
 
 def fractal_labels(bars: Bars) -> Floats:
-    """(bars, 3): 0 or 1 for [neither, buy, sell]; NaN for the first and the last bar.
+    """(bars, 3): 0 or 1 for [neither, buy, sell]. The first and the last row are NaN.
 
-    A buy is a low under the one before and not above the next, and a sell is such a high. A bar
-    can be both. Row t needs bar t + 1, so it must never be a feature.
+    A bar is a buy if its low is below the previous low and not above the next low. A bar is a sell
+    if its high is above the previous high and not below the next high. A bar can be both. Row t
+    needs bar t + 1, so never use the labels as a feature.
     """
     require_bars(bars)
     low, high = bars.low, bars.high

@@ -1,4 +1,4 @@
-"""`Scores`: a classifier's forecasts against what came, beside the constant guess."""
+"""`Scores`: a classifier's forecasts, compared with the labels and with the constant guess."""
 
 import html
 import math
@@ -16,7 +16,7 @@ from neurotrade.nn.memory import Floats
 from neurotrade.runtime import checks, files
 
 _SIDES = {"buy": (1, 1), "sell": (-1, 2)}  # the signal, and the label's column
-_CAVEAT = "A fractal is partly settled by bars already seen, so this is no trading edge."
+_CAVEAT = "Earlier bars partly decide a fractal, so a good score is no trading edge."
 _MOST_CANDLES = 20_000
 
 
@@ -35,14 +35,14 @@ def figures_of(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores:
-    """How well a classifier foretold some bars, beside the constant guess. Print it for a table.
+    """How good a classifier's forecasts were, beside the constant guess. Print it for a table.
 
-    bars: those that were foretold, each when the one before it closed.
+    bars: the bars that were forecast. Each forecast was made at the close of the bar before.
     chances: (bars, 3), for [neither, buy, sell].
     signals: +1 for buy, -1 for sell and 0 for none.
-    labels: (bars, 3), what came.
+    labels: (bars, 3), the true labels.
     shares: the constant guess, which is the mean of the training labels.
-    in_sample: how many of the first bars the model or its donor has seen.
+    in_sample: how many of the first bars the model or its donor was trained on.
     curves: the errors after each epoch of the training.
     """
 
@@ -70,12 +70,12 @@ class Scores:
 
     @property
     def improvement(self) -> float:
-        """The share by which the error is under that of the constant guess."""
+        """The share by which the error is below the error of the constant guess."""
         return 1 - _share(self.error, self.constant_error)
 
     @property
     def precision(self) -> float:
-        """The share of the signals that were right; NaN without any."""
+        """The share of the signals that were right, or NaN if there were no signals."""
         return self._figures["precision"]
 
     @property
@@ -91,7 +91,7 @@ class Scores:
         return "partly in-sample"
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures, also for buys and sells apart. `base_rate` is a blind signal's precision."""
+        """All figures, also for each side. `base_rate` is the precision of a random signal."""
         content: dict[str, Any] = {"bars": len(self.bars), "in_sample_bars": self.in_sample}
         content |= self._figures | {"improvement": self.improvement}
         for side in _SIDES:
@@ -129,7 +129,7 @@ class Scores:
     def plot(self, path: files.PathLike | None = None, last: int = 300) -> Any:
         """A Plotly figure of the learning curves, and of the `last` bars with their signals.
 
-        With `path`, it is also written as an HTML file that needs no network.
+        If you give `path`, the figure is also written as an HTML file that opens offline.
         """
         from neurotrade.strategies.classifier.chart import chart
 

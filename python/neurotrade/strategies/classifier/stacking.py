@@ -29,14 +29,17 @@ def new_layers(given: Layers) -> list[Layer]:
     if isinstance(given, Iterable):
         return [layer for item in given for layer in new_layers(item)]
     if not isinstance(given, Layer):
-        raise InputError(f'{given!r} is no layer. Give a size, or one like "Dense(64, tanh)".')
+        raise InputError(f'{given!r} is not a layer. Give a size, or text like "Dense(64, tanh)".')
     if given.weights:
         raise InputError(
-            f"{given!r} has weights, but appended layers start from random ones. To copy trained "
-            "layers, give their model as the donor; for one of the same shape, give repr(layer)."
+            f"{given!r} has weights, but new layers start from random weights. To copy trained "
+            "layers, give their model as the donor. For a new layer of the same shape, give "
+            "repr(layer)."
         )
     if isinstance(given, VAE) and given.always_sample:
-        raise InputError("With always_sample, live decisions would differ from the back-test's.")
+        raise InputError(
+            "With always_sample, live decisions would differ from the back-test. Leave it out."
+        )
     return [given.copy(frozen=False)]
 
 

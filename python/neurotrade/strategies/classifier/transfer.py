@@ -34,20 +34,21 @@ def _opened(name: str, given: object) -> WindowModel | str:
 
 
 def _is_plan(donor: Any) -> bool:
-    """Whether it is a transfer that is not trained yet, and so only brings its settings."""
+    """Whether the donor is an untrained classifier, which brings only its settings."""
     return isinstance(getattr(donor, "config", None), TransferSettings) and not donor.fitted
 
 
 class TransferSettings(WindowSettings):
-    """The network is some of the donor's layers, then `layers`, then the model's outputs.
+    """The network has some of the donor's layers, then `layers`, then the model's outputs.
 
-    donor: an autoencoder or a classifier, or its file, whose first layers are copied. It settles
-        the inputs. An autoencoder that is not trained yet is trained by each fit, on its bars;
-        "lstm" and "dense" stand for such a one, with this model's seed, preset and inputs.
-    keep: how many of the donor's layers; by default its encoder, or all but a classifier's last.
-    freeze: leave the copied layers as they are. Otherwise they are fine-tuned.
-    layers: the new layers, like "Dense(64, tanh), Dropout(0.2)" or "64, 32". The outputs are added
-        after them.
+    donor: an autoencoder or a classifier, or its file. Its first layers are copied, and it sets the
+        inputs. An untrained autoencoder is first trained on the same bars. "lstm" and "dense" stand
+        for an untrained autoencoder with this model's seed, preset and inputs.
+    keep: how many of the donor's layers to copy. By default these are an autoencoder's encoder, or
+        all but the last layer of a classifier.
+    freeze: keep the copied layers unchanged. Otherwise they are trained too.
+    layers: the new layers, like "Dense(64, tanh), Dropout(0.2)" or "64, 32". The output layer is
+        added after them.
     """
 
     DEFAULTING = ("preset", "donor")
@@ -76,11 +77,11 @@ class TransferSettings(WindowSettings):
             if (value := getattr(self, name)) != expected:
                 raise InputError(
                     f"The donor has other inputs: its layers were made for {name}={expected!r}, "
-                    f"not {value!r}. Leave {name} to the donor, or train a donor with it."
+                    f"not {value!r}. Leave {name} out, or train a donor with that value."
                 )
         if self.keep and self.keep > (count := len(donor.network.layers)):
             raise InputError(
-                f"keep={self.keep} cuts past the donor's last layer: it has {count}. "
+                f"keep={self.keep} is past the donor's last layer. The donor has {count} layers. "
                 "`neurotrade transfer DONOR` or donor.summary() lists them."
             )
 

@@ -28,15 +28,15 @@ _SAMPLES_AT_ONCE = 8_192  # between updates of the progress bar
 
 
 class WindowSettings(WindowLayout, ModelSettings):
-    """How a network on windows is trained.
+    """How a network on windows of bars is trained.
 
-    epochs: the most passes over the training samples.
-    patience: stop once this many epochs have not lowered the validation error.
-    validation: the share of the bars, at their end, that only judges the epochs. With 0 every
-        epoch is run and the last one is kept.
-    batch_size: the samples in one update.
+    epochs: the largest number of epochs. An epoch uses every training sample once.
+    patience: stop when this many epochs in a row have not lowered the validation error.
+    validation: the share of the bars, at their end, that only chooses the best epoch. With 0, all
+        epochs run and the last one is kept.
+    batch_size: how many samples each update learns from.
     learning_rate: the step size of AdamW.
-    weight_decay: how strongly AdamW shrinks the weights.
+    weight_decay: how strongly AdamW pulls the weights towards 0.
     """
 
     epochs: int = setting(100, 0)
@@ -50,7 +50,7 @@ class WindowSettings(WindowLayout, ModelSettings):
 class WindowModel(Model):
     """A subclass supplies `_untrained` and `_task`.
 
-    history: the errors after each epoch of the last fit.
+    history: the errors after each epoch of the last training.
     """
 
     config: WindowSettings
@@ -63,7 +63,7 @@ class WindowModel(Model):
 
     @property
     def layout(self) -> WindowLayout:
-        """What a sample is made of: its `shape`, and the names of its `columns`."""
+        """The form of a sample: its `shape`, and the names of its `columns`."""
         return WindowLayout(**self.config.values(WindowLayout))
 
     @property
@@ -72,7 +72,7 @@ class WindowModel(Model):
 
     @property
     def network(self) -> Sequential:
-        """Maps scaled samples of `layout.shape`, on the CPU. Before `fit`, as it would start."""
+        """The network on the CPU. It takes scaled samples of `layout.shape`."""
         note_use(self)
         return self._network or self._untrained()
 
@@ -85,12 +85,12 @@ class WindowModel(Model):
 
     @property
     def warmup(self) -> int:
-        """The closed bars before the first output, if the features have no longer warm-up."""
+        """How many closed bars the first output needs. Your own columns may need more."""
         return self._features_warmup + self.window
 
     @property
     def best_epoch(self) -> int:
-        """The one whose weights are kept, counted from 1."""
+        """The epoch whose weights are kept, counted from 1."""
         errors = [row["validation_error"] for row in self.history if "validation_error" in row]
         return errors.index(min(errors)) + 1 if errors else len(self.history)
 
@@ -102,12 +102,12 @@ class WindowModel(Model):
         *,
         checkpoint: files.PathLike | None = None,
     ) -> Self:
-        """Learn from `bars`, and keep the weights of the epoch with the lowest validation error.
+        """Train on `bars`, and keep the weights of the epoch with the lowest validation error.
 
-        Ctrl-C leaves the model as it was, and the exception's `model` has the best weights so far.
+        Ctrl-C leaves the model unchanged, and the exception's `model` has the best weights so far.
 
-        checkpoint: a model file that keeps the finished epochs, and is resumed from if it exists.
-            The log of the epochs goes beside it, as NAME.epochs.csv.
+        checkpoint: a model file that keeps the finished epochs. If the file exists, training
+            resumes from it. A log of the epochs is written beside it, as NAME.epochs.csv.
         """
         broker = as_broker(broker).for_bars(bars) if self.trades else as_broker(broker)
         rows, warmup = self.layout.rows(bars)
@@ -138,9 +138,9 @@ class WindowModel(Model):
         return self
 
     def inputs(self, bars: Bars) -> Floats:
-        """(bars, window, columns): what the network sees once each bar has closed.
+        """(bars, window, columns): what the network receives at the close of each bar.
 
-        NaN in warm-up. It is a read-only view that stores each bar's row once.
+        The rows of the warm-up are NaN. The array is read-only.
         """
         rows, warmup = self._table(bars)
         rows, (window, width) = self.scaling.apply(rows), self.config.shape

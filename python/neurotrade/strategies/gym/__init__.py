@@ -14,8 +14,8 @@ def make_env(
 ) -> "TradingEnv":
     """The agents' trading environment as a `gymnasium.Env`.
 
-    length: the bars of an episode, which then starts at a random one; None for all the bars.
-    settings: the environment's, as `collect` takes them, such as `lot` and `features`.
+    length: how many bars an episode has, from a random start. By default it has all the bars.
+    settings: the environment's settings, as `collect` takes them, such as `lot` and `features`.
     """
     from neurotrade.strategies.gym.envs import Accounts, TradingEnv
 
@@ -29,7 +29,7 @@ def make_vector_env(
     length: int | None = None,
     **settings: Any,
 ) -> "TradingVectorEnv":
-    """`num_envs` environments like that of `make_env`, all stepped in one native call."""
+    """`num_envs` environments like that of `make_env`, which take their steps together."""
     from neurotrade.strategies.gym.envs import Accounts, TradingVectorEnv
 
     return TradingVectorEnv(Accounts(num_envs, bars, broker, length, settings))

@@ -23,7 +23,7 @@ try:
     from gymnasium.vector import AutoresetMode, VectorEnv
     from gymnasium.vector.utils import batch_space
 except ImportError as error:
-    raise InputError('Gymnasium is an extra: pip install "neurotrade[gym]".') from error
+    raise InputError('Gymnasium is not installed. Run: pip install "neurotrade[gym]"') from error
 
 _NO_STARTS = np.zeros(0, np.int64)
 
@@ -31,7 +31,7 @@ Info = dict[str, Any]
 
 
 class Accounts:
-    """`count` accounts on one market. One whose episode is over begins anew at the next step."""
+    """`count` accounts on the same bars. A finished episode starts again at the next step."""
 
     def __init__(
         self,
@@ -84,8 +84,8 @@ class Accounts:
 class TradingEnv(gymnasium.Env[Floats, Floats]):
     """One account in the agents' trading environment, as a `gymnasium.Env`.
 
-    The reward is the share by which a step changed the equity. Ruin terminates an episode, and its
-    last bar truncates it.
+    The reward is the relative change of the equity. An episode is terminated when the account is
+    ruined, and truncated at its last bar.
 
     rules: what the observations and the actions mean.
     """
@@ -95,13 +95,13 @@ class TradingEnv(gymnasium.Env[Floats, Floats]):
         self.observation_space, self.action_space = accounts.spaces()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
-        """Begin flat at a random bar, and return what is observed there."""
+        """Start without a position at a random bar, and return the first observation."""
         super().reset(seed=seed)
         observations, *_, equity = self._accounts.reset(self.np_random)
         return observations[0], {"equity": equity.item()}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Info]:
-        """Trade one bar: the observation, the reward, terminated, truncated and the equity."""
+        """Trade one bar. Returns observation, reward, terminated, truncated and info."""
         action = _checked(action, (ACTIONS,))
         if self._accounts.episodes.waiting():
             raise InputError("No episode is running. Call reset().")
@@ -112,7 +112,7 @@ class TradingEnv(gymnasium.Env[Floats, Floats]):
 class TradingVectorEnv(VectorEnv[Floats, Floats, Any]):
     """Many accounts like that of `TradingEnv`, as a `gymnasium.vector.VectorEnv`.
 
-    The step after an episode's last ignores its action and begins anew.
+    When an episode has ended, the next step ignores its action and starts a new episode.
     """
 
     def __init__(self, accounts: Accounts) -> None:
@@ -124,14 +124,14 @@ class TradingVectorEnv(VectorEnv[Floats, Floats, Any]):
         self._begun = False
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
-        """Begin flat at a random bar, and return what is observed there."""
+        """Start each account without a position at a random bar, and return the observations."""
         super().reset(seed=seed)
         observations, *_, equity = self._accounts.reset(self.np_random)
         self._begun = True
         return observations, self._info(equity)
 
     def step(self, actions: Floats) -> tuple[Floats, Any, Any, Any, Info]:
-        """Trade one bar in each: observations, rewards, terminated, truncated and equities."""
+        """Trade one bar in each account. Returns the five values of `TradingEnv.step`, batched."""
         if not self._begun:
             raise InputError("No episode has begun. Call reset() first.")
         actions = _checked(actions, (self.num_envs, ACTIONS))
