@@ -80,7 +80,7 @@ def test_refusals(bars):
         (lambda: from_results([result], lot=0.1), "0.5 lots, more than lot=0.1"),
         (lambda: from_results([]), "what nt.backtest returns"),
         (lambda: from_deals(deals(("2021-01-04 10:00", "buy", "in", 1)), bars), "outside"),
-        (lambda: from_deals(deals(("2020-01-06 01:00", "buy", "in", 1)), bars), "warm-up"),
+        (lambda: from_deals(deals(("2020-01-06 01:00", "buy", "in", 1)), bars), "have warmed up"),
         (lambda: from_deals(deals((entry[0], "buy", "out", 1)), bars), "does not open"),
         (lambda: from_deals([deals(entry), deals()], bars), "Deal list 1: it needs deals"),
         (lambda: from_deals(deals(entry).drop(columns="volume"), bars), "'volume'"),
