@@ -21,6 +21,7 @@ KINDS = ("momentum", "reversal", "hours", "feature")
 
 _FIRST_MONDAY = 4 * times.DAY  # of 1970
 _LEGS = 4  # of the path inside a bar
+_PART = 2**13  # bars that are computed together, so that their arrays stay in the cache
 
 
 def random_walk(bars: int, seed: int = 0, **settings: Any) -> Bars:
@@ -139,25 +140,39 @@ def _prices(
     Highs and lows are the true extremes of that path. Any others would let a stop, which fills
     at its level, win or lose on average.
     """
-    count = len(moves)
     path = first + np.concatenate(([0.0], np.cumsum(moves)))
-    here, ends = path[:-1], path[1:]
-    highs, lows = here.copy(), here.copy()
-    variance = scale**2 / _LEGS
+    starts, ends = path[:-1], path[1:]
+    highs, lows = starts.copy(), starts.copy()
+    for row in range(0, len(moves), _PART):
+        rows = slice(row, row + _PART)
+        _add_extremes(highs[rows], lows[rows], starts[rows], ends[rows], scale[rows], streams)
+    opens, closes = np.rint(starts), np.rint(ends)
+    # Rounding inwards keeps exactly the levels that the path touched.
+    highs = np.maximum(np.floor(highs), np.maximum(opens, closes))
+    lows = np.minimum(np.ceil(lows), np.minimum(opens, closes))
+    lift = np.maximum.accumulate(np.maximum(first // 10 + 1 - lows, 0))
+    return opens + lift, highs + lift, lows + lift, closes + lift
+
+
+def _add_extremes(
+    highs: Floats,
+    lows: Floats,
+    here: Floats,
+    ends: Floats,
+    scale: Floats,
+    streams: list[np.random.Generator],
+) -> None:
+    """Widen `highs` and `lows` by a random path from `here` to `ends`, one leg at a time."""
+    count, variance = len(here), scale**2 / _LEGS
     for leg in range(_LEGS):
         middle, above, below = streams[3 * leg : 3 * leg + 3]
         left = _LEGS - leg
         step = (ends - here) / left
-        step += np.sqrt(variance * (left - 1) / left) * middle.standard_normal(count)
+        if left > 1:
+            step += np.sqrt(variance * (left - 1) / left) * middle.standard_normal(count)
         # The maximum of a Brownian bridge, by inverting its distribution.
         rise = np.sqrt(step**2 + 2 * variance * above.standard_exponential(count))
         fall = np.sqrt(step**2 + 2 * variance * below.standard_exponential(count))
         np.maximum(highs, here + (step + rise) / 2, out=highs)
         np.minimum(lows, here + (step - fall) / 2, out=lows)
         here = here + step
-    opens, closes = np.rint(path[:-1]), np.rint(ends)
-    # Rounding inwards keeps exactly the levels that the path touched.
-    highs = np.maximum(np.floor(highs), np.maximum(opens, closes))
-    lows = np.minimum(np.ceil(lows), np.minimum(opens, closes))
-    lift = np.maximum.accumulate(np.maximum(first // 10 + 1 - lows, 0))
-    return opens + lift, highs + lift, lows + lift, closes + lift

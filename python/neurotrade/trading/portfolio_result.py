@@ -120,6 +120,11 @@ class PortfolioResult(Result):
         )
 
     @cached_property
+    def equity(self) -> "pd.Series[float]":
+        """The equity of the account in each row."""
+        return self._series(self.curve.equity_cents / 100, "equity")
+
+    @cached_property
     def deals(self) -> "pd.DataFrame":
         """One row for each fill, in the order of time."""
         import pandas as pd

@@ -1,7 +1,6 @@
 """Stops in ATRs, and volumes that risk a share of the equity."""
 
 import functools
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -63,27 +62,26 @@ class Distances:
 
     def __init__(self, bars: Bars | None, points_per_price: int, scale: float = 1) -> None:
         self._bars, self._points_per_price, self.scale = bars, points_per_price, scale
-        self._by_text: dict[str, Floats] = {}
+        self._range_sums: Floats | None = None
 
     def points(self, name: str, stop: Any) -> Any:
         """As `stop_points`."""
         if not isinstance(stop, str):
             points = stop_distance(name, stop)
             return points and max(points * self.scale, 1)
-        if stop not in self._by_text:
-            if len(self._by_text) > len(STOPS) ** 2:  # a strategy may write a new text on each bar
-                self._by_text.clear()
-            self._by_text[stop] = self._in_atrs(name, stop)
-        return self._by_text[stop]
+        return self._of_rows(name, stop, 0, len(self._bars or ()))
 
     def at(self, row: int, stops: Any, risk: Any) -> tuple[float, ...] | None:
         """The three stops and the risk as decided on a bar. None while an ATR is not known."""
         values = []
         for name, stop in zip(STOPS, stops, strict=True):
-            points = self.points(name, stop)
-            if isinstance(stop, str) and (row < 0 or math.isnan(points := points[row])):
+            if not isinstance(stop, str):
+                values.append(self.points(name, stop))
+                continue
+            (multiple, period), sums = _atrs(name, stop), self._sums(name, stop)
+            if row < period:
                 return None
-            values.append(points)
+            values.append(_in_points(sums[row] - sums[row - period], multiple, period))
         return *values, risk_with(stops, risk)
 
     def followed(
@@ -97,24 +95,38 @@ class Distances:
             grids = [np.where(grid > 0, np.maximum(grid * self.scale, 1), 0) for grid in grids]
         for index, (name, stop) in enumerate(zip(STOPS, stops, strict=True)):
             if isinstance(stop, str):
-                points = self.points(name, stop)[max(rows.start, 0) : rows.stop]
+                points = self._of_rows(name, stop, max(rows.start, 0), rows.stop)
                 points = np.append([np.nan] * (len(lots) - len(points)), points)[:, None]
                 grids[index] = np.broadcast_to(points, lots.shape)
                 if len(points) and np.isnan(points[0, 0]):
                     lots = np.where(np.isnan(points), 0, lots)
         return lots, grids, share
 
-    def _in_atrs(self, name: str, text: str) -> Floats:
-        """Sums of whole points are exact, so the last few bars give what the whole history does."""
-        multiple, period = _atrs(name, text)
+    def _of_rows(self, name: str, text: str, first: int, stop: int) -> Floats:
+        """The points of a stop in ATRs for the rows first..stop-1, with NaN in the warm-up."""
+        (multiple, period), sums = _atrs(name, text), self._sums(name, text)[:stop]
+        points, known = np.full(len(sums[first:]), np.nan), max(first, period)
+        if known < len(sums):
+            totals = sums[known:] - sums[known - period : -period]
+            points[known - first :] = _in_points(totals, multiple, period)
+        return points
+
+    def _sums(self, name: str, text: str) -> Floats:
+        """The running sum of the true ranges in whole points.
+
+        Such sums are exact, so the last few bars give the same ATR as the whole history.
+        """
         if (bars := self._bars) is None:
             raise InputError(f"{name}={text!r} needs the last closed bars. Give them as bars=.")
-        before = bars.close[:-1]
-        ranges = np.maximum(bars.high[1:], before) - np.minimum(bars.low[1:], before)
-        sums = np.append(0, np.rint(ranges * self._points_per_price).cumsum())
-        points = np.full(len(bars), np.nan)
-        points[period:] = np.rint((sums[period:] - sums[:-period]) * multiple / period).clip(1)
-        return points
+        if self._range_sums is None:
+            before = bars.close[:-1]
+            ranges = np.maximum(bars.high[1:], before) - np.minimum(bars.low[1:], before)
+            self._range_sums = np.append(0, np.rint(ranges * self._points_per_price).cumsum())
+        return self._range_sums
+
+
+def _in_points(total_range: Any, multiple: float, period: int) -> Any:
+    return np.maximum(np.rint(total_range * multiple / period), 1)
 
 
 @functools.lru_cache(maxsize=256)

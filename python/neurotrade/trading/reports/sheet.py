@@ -91,28 +91,42 @@ def of_page(text: str) -> Sheet:
     if not re.search(r"</(html|body)", text[last_row:], re.IGNORECASE):
         raise InputError("The page is cut off before its end. Save the report again.")
     rows, titles, heading = [], [], None
-    for part in _parts(text):
-        heading = part.findtext(".//title", "") if heading is None else heading
-        for element in part.iter("tr"):
-            cells = [cell for cell in element[:_MOST_CELLS] if cell.get("class") != "hidden"]
-            texts = ["".join(cell.itertext()) if len(cell) else cell.text or "" for cell in cells]
-            if any(row := tuple(map(str.strip, texts))):
-                rows.append(row)
-                titles.append(cells[0].get("title", "").strip())
+    with Progress("Reading the report", -(-len(text) // _PARSED_AT_ONCE)) as progress:
+        for number, (tree, plain) in enumerate(map(_parsed, _parts(text))):
+            heading = tree.findtext(".//title", "") if heading is None else heading
+            for element in tree.iter("tr"):
+                cells = element[:_MOST_CELLS]
+                if plain:
+                    row = tuple([(cell.text or "").strip() for cell in cells])
+                else:
+                    cells = [cell for cell in cells if cell.get("class") != "hidden"]
+                    row = tuple([_text_of(cell).strip() for cell in cells])
+                if any(row):
+                    rows.append(row)
+                    titles.append(cells[0].get("title", "").strip())
+            progress.update(number)
     return Sheet(rows, titles, heading or "")
 
 
-def _parts(text: str) -> Iterator[Any]:
-    """Some rows at a time as a tree, since that of a whole page would take gigabytes."""
+def _parts(text: str) -> Iterator[str]:
+    """Some rows at a time, because the tree of a whole page would take gigabytes."""
+    first = 0
+    while first < len(text):
+        row = _ROW.search(text, first + _PARSED_AT_ONCE)
+        yield text[first : (first := row.start() if row else len(text))]
+
+
+def _parsed(part: str) -> tuple[Any, bool]:
+    """The tree, and whether it is plain: no cell is hidden, and none has elements inside it."""
     from lxml import etree
 
-    parser, first = etree.HTMLParser(remove_comments=True, remove_pis=True), 0
-    with Progress("Reading the report", -(-len(text) // _PARSED_AT_ONCE)) as progress:
-        while first < len(text):
-            row = _ROW.search(text, first + _PARSED_AT_ONCE)
-            stop = row.start() if row else len(text)
-            yield etree.fromstring(f"<table>{text[first:stop]}", parser)
-            progress.update((first := stop) // _PARSED_AT_ONCE)
+    parser = etree.HTMLParser(remove_comments=True, remove_pis=True)
+    tree = etree.fromstring(f"<table>{part}", parser)
+    return tree, "hidden" not in part and not tree.xpath("boolean(descendant::tr/*/*)")
+
+
+def _text_of(cell: Any) -> str:
+    return "".join(cell.itertext()) if len(cell) else cell.text or ""
 
 
 def columns(rows: Sequence[Sequence[str]], width: int) -> "pd.DataFrame":
