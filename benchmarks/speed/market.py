@@ -1,4 +1,4 @@
-"""Reading bars, and indicators."""
+"""Reading bars, indicators and features."""
 
 import gzip
 import shutil
@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow.csv
 
 import neurotrade as nt
 from harness import processes
 from harness.data import FILES, bars_of, minutes, write_export
 from harness.tables import OURS, Rows, alone, contest, megabytes
-from harness.timing import Runner, race
+from harness.timing import Runner, race, threads
+from neurotrade.features.pipeline import Window, pipeline_of
 
 # Programs as text, so that the same ones run in this process and in fresh ones.
 READERS = {
@@ -35,11 +37,13 @@ time = pd.to_datetime(dates, format="%Y.%m.%d")[days] + pd.to_timedelta(clocks.a
 def reading() -> Rows:
     """`read_bars` on MetaTrader 5 exports of EURUSD. pandas gets the separator, the types and the
     date format by hand; on pyarrow it also converts each distinct date and clock time only once.
-    Neither checks the bars. A fresh process includes the imports."""
+    Neither checks the bars. A fresh process includes the imports. The limit is pyarrow's parser
+    alone, which gives neither times nor NumPy arrays."""
 
     def programs(path: Path) -> dict[str, str]:
         return {name: f"path = {str(path)!r}\n{code}" for name, code in READERS.items()}
 
+    tabs = pyarrow.csv.ParseOptions(delimiter="\t")
     with tempfile.TemporaryDirectory() as folder:
         packed, usual = Path(shutil.copy(FILES["EURUSD"], folder)), Path(folder, "usual.csv")
         usual.write_bytes(gzip.decompress(packed.read_bytes()))
@@ -50,8 +54,10 @@ def reading() -> Rows:
             "Reading 15,216 rows, gzipped": packed,
             "Reading 2,000,000 rows": large,
         }.items():
-            times = race({n: partial(exec, p, {}) for n, p in programs(path).items()})
-            yield contest(job, times, goal=2 if path == large else None)
+            runners = {n: partial(exec, p, {}) for n, p in programs(path).items()}
+            times = race(runners | {"limit": partial(pyarrow.csv.read_csv, path, None, tabs)})
+            limit = times.pop("limit"), "pyarrow's parser"
+            yield contest(job, times, *((2, limit) if path == large else (None,)))
         fresh = {name: partial(processes.python, code) for name, code in programs(usual).items()}
         yield contest("Reading 15,216 rows in a fresh process", race(fresh))
         peaks = {name: processes.process_peak(code) for name, code in programs(large).items()}
@@ -81,3 +87,20 @@ def indicators() -> Rows:
     for name, (ours, peer) in indicator_pairs(bars).items():
         times = race({OURS: ours, "TA-Lib": peer}, seconds=0.02)
         yield contest(f"{name}, {len(bars):,} bars", times, goal=None)
+
+
+def features() -> Rows:
+    """The market features on EURUSD M1, computed in parts as a model does it. No other library
+    has this set of features."""
+    pipeline = pipeline_of(nt.features.market())
+
+    def in_parts(bars: nt.Bars) -> None:
+        for _ in Window(pipeline, 1, bars.timeframe).tables(bars, np.float32):
+            pass
+
+    for count in (100_000, 1_000_000):
+        runners = {OURS: partial(in_parts, minutes(count))}
+        job = f"{len(pipeline.features)} features of {count:,} bars"
+        yield alone(job, race(runners)[OURS])
+        with threads(1):
+            yield alone(f"{job}, one thread", race(runners)[OURS])

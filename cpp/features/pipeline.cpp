@@ -13,8 +13,8 @@ using std::size_t;
 
 namespace {
 
-// The trunk takes a chunk of bars, and then each branch takes that chunk. Both go through it a
-// block at a time, so that the values of their steps stay in the fastest cache.
+// While the branches work on one chunk of bars, the trunk works on the next. Each goes through
+// its chunk a block at a time, so that the values of their steps stay in the fastest cache.
 constexpr size_t block_bars = 128, chunk_bars = 8 * block_bars, branch_width = 32;
 constexpr size_t padding = 8;  // spreads the values over the sets of the cache
 
@@ -48,7 +48,7 @@ Pipeline::Pipeline(size_t sources, std::vector<Step> steps, std::vector<size_t> 
   size_t size = 0;
   for (size_t value = 0; value < places_.size(); ++value) {
     places_[value] = {size, value < sources_ || owners[value] == &trunk_};
-    size += (places_[value].shared ? chunk_bars : block_bars) + padding;
+    size += (places_[value].shared ? 2 * chunk_bars : block_bars) + padding;
     if (value >= sources_) owners[value]->steps.push_back(value - sources_);
   }
   values_.resize(size);
@@ -77,9 +77,10 @@ void Pipeline::run_branch(size_t number, T* rows, size_t first, size_t bars) {
   const size_t left = number * branch_width, columns = std::min(branch_width, width() - left);
   for (size_t offset = 0; offset < bars; offset += block_bars) {
     const size_t count = std::min(block_bars, bars - offset);
-    run_steps(branch, offset, count);
+    const size_t place = (first + offset) % (2 * chunk_bars);
+    run_steps(branch, place, count);
     for (size_t i = 0; i < columns; ++i) {
-      const Column values = branch.columns[i] = values_of(outputs_[left + i], offset);
+      const Column values = branch.columns[i] = values_of(outputs_[left + i], place);
       for (size_t bar = 0; bar < count && std::isnan(values[bar]); ++bar) {
         branch.warmup = std::max(branch.warmup, first + offset + bar + 1);
       }
@@ -91,20 +92,28 @@ void Pipeline::run_branch(size_t number, T* rows, size_t first, size_t bars) {
   }
 }
 
+void Pipeline::run_trunk(const Column* sources, size_t first, size_t stop) {
+  for (size_t bar = first; bar < stop; bar += block_bars) {
+    const size_t count = std::min(block_bars, stop - bar), place = bar % (2 * chunk_bars);
+    for (size_t i = 0; i < sources_; ++i) std::copy_n(sources[i] + bar, count, values_of(i, place));
+    run_steps(trunk_, place, count);
+  }
+}
+
 template <class T>
 size_t Pipeline::run(const Column* sources, T* rows, size_t bars) {
+  run_trunk(sources, 0, std::min(chunk_bars, bars));
   for (size_t first = 0; first < bars; first += chunk_bars) {
     if (first) check_interrupt();
-    const size_t count = std::min(chunk_bars, bars - first);
-    for (size_t i = 0; i < sources_; ++i) std::copy_n(sources[i] + first, count, values_of(i, 0));
-    for (size_t offset = 0; offset < count; offset += block_bars) {
-      run_steps(trunk_, offset, std::min(block_bars, count - offset));
-    }
-    const auto run_one = [&](size_t number) { run_branch(number, rows, first, count); };
-    if (count >= block_bars) {
-      parallel_for(branches_.size(), run_one);
+    const size_t next = std::min(first + chunk_bars, bars), tasks = 1 + branches_.size();
+    const auto run_task = [&](size_t task) {
+      if (task == 0) return run_trunk(sources, next, std::min(next + chunk_bars, bars));
+      run_branch(task - 1, rows, first, next - first);
+    };
+    if (branches_.size() > 1 && bars >= block_bars) {
+      parallel_for(tasks, run_task);
     } else {
-      for (size_t number = 0; number < branches_.size(); ++number) run_one(number);
+      for (size_t task = 0; task < tasks; ++task) run_task(task);
     }
   }
   size_t warmup = 0;

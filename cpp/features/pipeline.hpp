@@ -41,7 +41,7 @@ class Pipeline {
     std::size_t warmup = 0;
   };
 
-  // Where a value is kept. A shared value has room for a chunk of bars, any other for a block.
+  // Where a value is kept. A shared value has room for two chunks of bars, any other for a block.
   struct Place {
     std::size_t start = 0;
     bool shared = false;
@@ -50,8 +50,9 @@ class Pipeline {
   double* values_of(std::size_t value, std::size_t offset) {
     return &values_[places_[value].start + (places_[value].shared ? offset : 0)];
   }
-  // For the block that begins `offset` bars into the chunk.
+  // For one block, whose shared values begin at `offset`.
   void run_steps(Branch& branch, std::size_t offset, std::size_t bars);
+  void run_trunk(const Column* sources, std::size_t first, std::size_t stop);
   template <class T>
   void run_branch(std::size_t number, T* rows, std::size_t first, std::size_t bars);
 

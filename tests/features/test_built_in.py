@@ -109,7 +109,7 @@ def test_bars_in_any_portions_give_the_same_values_across_a_restart(bars, seed):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_wide_table_has_the_bits_of_a_stream_at_any_thread_count(bars, dtype):
-    pipeline, bars = Pipeline([*nt.features.market(), nt.features.rsi(9).lag(300)]), bars[:1_200]
+    pipeline, bars = Pipeline([*nt.features.market(), nt.features.rsi(9).lag(300)]), bars[:3_100]
     window, streamed = Window(pipeline, 1, bars.timeframe), []
     for bar in np.column_stack([bars.seconds, *bars.prices, bars.volume]).tolist():
         window.push(bar)

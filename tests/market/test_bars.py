@@ -194,3 +194,16 @@ def test_ragged_lists_are_refused():
     for call in (lambda it: nt.Bars(it, it, it, it, it), BARS.__getitem__, BARS.features):
         with pytest.raises(nt.InputError):
             call(ragged)
+
+
+def test_times_as_text_mean_the_same_in_the_plain_form_and_in_any_other():
+    prices = [[1.0, 1.0]] * 4
+    expected = np.array(["2024-02-28T00:00", "2024-02-29T13:30"], "M8[s]")
+    for texts in (
+        ["2024.02.28", "2024.02.29 13:30"],
+        ["2024-02-28T00:00:00", "2024/02/29 13:30:00"],
+        ["2024-2-28", "2024-02-29 15:30:00.5+02:00"],
+    ):
+        assert (nt.Bars(texts, *prices).time == expected).all()
+    with pytest.raises(nt.InputError, match="2023-02-29"):
+        nt.Bars(["2023-02-28", "2023-02-29"], *prices)

@@ -36,7 +36,7 @@ def table(features: Any, bars: Bars) -> "pd.DataFrame":
         raise InputError("Give at least one feature, and then the bars.")
     pipeline = pipeline_of(listed)
     rows = pipeline.table(bars, np.float64).rows
-    return pd.DataFrame(rows, pd.Index(bars.time, name="time"), list(pipeline.names))
+    return pd.DataFrame(rows, pd.Index(bars.time, name="time"), list(pipeline.names), copy=False)
 
 
 def checked_features(name: str, given: Any) -> Features:

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from neurotrade.live.clock import Clock
 from neurotrade.market import times
 from neurotrade.market.alignment import by_time
-from neurotrade.market.bars import Bars, arrays_of_rates
+from neurotrade.market.arrays import arrays_of_rates
+from neurotrade.market.bars import Bars
 from neurotrade.market.times import Time
 from neurotrade.market.validation import LARGEST_PRICE, PRICES, Seconds, check_rising
 from neurotrade.runtime import checks, files

@@ -8,7 +8,8 @@ import numpy as np
 from neurotrade.live.connection import Connection, Unavailable
 from neurotrade.live.journal import Journal, account_from, decision_from
 from neurotrade.market import times
-from neurotrade.market.bars import Bars, arrays_of_rates
+from neurotrade.market.arrays import arrays_of_rates
+from neurotrade.market.bars import Bars
 from neurotrade.market.validation import Seconds
 from neurotrade.runtime.errors import InputError
 from neurotrade.trading.account import Account

@@ -72,7 +72,7 @@ def dated_index(values: Any) -> "pd.DatetimeIndex | None":
             return pd.to_datetime(index, unit="s" if index[0] < 1e11 else "ms")
         if kind == "string" and times.DATE_IN_TEXT.match(str(index[0])):
             try:
-                return pd.DatetimeIndex(np.array([*map(times.to_seconds, index)], "M8[s]"))
+                return pd.DatetimeIndex(times.many_to_seconds(index.tolist()).view("M8[s]"))
             except InputError as error:
                 raise InputError(f"The index of a Series must hold times: {error}") from error
     return None

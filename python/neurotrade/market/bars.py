@@ -10,12 +10,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotrade.market import alignment, resampling, times, traded, validation
 from neurotrade.market import jumps as price_jumps
+from neurotrade.market.arrays import (
+    OWN_COLUMNS,
+    arrays_of_rates,
+    as_array,
+    as_seconds,
+    checked_symbol,
+    extra_names,
+    frozen,
+    name_row,
+)
 from neurotrade.market.jumps import Jumps
 from neurotrade.market.names import same_market
 from neurotrade.market.rollover import Rollovers, require_one_clock
 from neurotrade.market.source import Source
 from neurotrade.market.times import Duration, Time
-from neurotrade.market.validation import AMOUNTS, NOT_FEATURES, PRICES, Floats, Seconds
+from neurotrade.market.validation import NOT_FEATURES, PRICES, Floats, Seconds
 from neurotrade.runtime import checks
 from neurotrade.runtime.errors import InputError, unknown
 
@@ -23,8 +33,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from neurotrade.market.reading.options import ColumnChoice
-
-_OWN_COLUMNS = ("time", *PRICES, *AMOUNTS)
 
 
 class Bar(NamedTuple):
@@ -85,7 +93,7 @@ class Bars:
         jumps: Jumps = None,
         timeframe: Duration | None = None,
     ) -> None:
-        own = dict(zip(_OWN_COLUMNS, (time, open, high, low, close, volume, spread), strict=True))
+        own = dict(zip(OWN_COLUMNS, (time, open, high, low, close, volume, spread), strict=True))
         bars = self._of_columns(
             own, {} if extra is None else extra, symbol, checks.flag("utc", utc)
         )
@@ -130,7 +138,7 @@ class Bars:
     def from_arrays(cls, arrays: Mapping[str, ArrayLike], symbol: str | None = None) -> "Bars":
         """Internal: bars from what `to_arrays` gave. Their prices count as traded."""
         extra = dict(arrays)
-        own = {name: extra.pop(name, None) for name in _OWN_COLUMNS}
+        own = {name: extra.pop(name, None) for name in OWN_COLUMNS}
         return cls._of_columns(own, extra, symbol, False)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
@@ -176,7 +184,7 @@ class Bars:
     def _of_columns(
         cls, own: Mapping[str, Any], extra: Mapping[str, ArrayLike], symbol: str | None, utc: bool
     ) -> "Bars":
-        seconds = _as_seconds(own["time"])
+        seconds = as_seconds(own["time"])
         validation.check_time_range(seconds, "row {}".format)
         validation.check_rising(seconds)
         timeframe, index = times.infer_timeframe(seconds), alignment.dated_index(own["open"])
@@ -185,17 +193,17 @@ class Bars:
             index is not None and len(index) == len(seconds) and index.is_monotonic_increasing
         )
         stamps = (
-            _as_seconds(index.tz_localize(None)) if index is not None and relabelled else seconds
+            as_seconds(index.tz_localize(None)) if index is not None and relabelled else seconds
         )
 
         def column(name: str, values: Any) -> Floats:
             matched = alignment.by_time(name, values, stamps, timeframe, utc, _before(name))
             return validation.as_floats(name, matched, len(seconds), copy=True)
 
-        given = (name for name in _OWN_COLUMNS[1:] if own[name] is not None or name in PRICES)
+        given = (name for name in OWN_COLUMNS[1:] if own[name] is not None or name in PRICES)
         columns = validation.without_missing_amounts({n: column(n, own[n]) for n in given})
-        validation.check_values(columns, lambda row: _name_row(seconds, row))
-        columns |= {name: column(name, extra[name]) for name in _extra_names(extra)}
+        validation.check_values(columns, lambda row: name_row(seconds, row))
+        columns |= {name: column(name, extra[name]) for name in extra_names(extra)}
         return cls._adopt(seconds, columns, symbol, timeframe, utc)
 
     @classmethod
@@ -280,7 +288,7 @@ class Bars:
     def extra(self) -> Mapping[str, Floats]:
         """The further columns, by name."""
         return MappingProxyType(
-            {name: values for name, values in self._columns.items() if name not in _OWN_COLUMNS}
+            {name: values for name, values in self._columns.items() if name not in OWN_COLUMNS}
         )
 
     @property
@@ -338,9 +346,9 @@ class Bars:
             volume = None if self.volume is None else float(self.volume[row])
             return Bar._make((self.time[row], *prices, volume))
         if isinstance(key, str) and (key == "time" or key in self._columns):
-            access = f"bars.{key}" if key in _OWN_COLUMNS else f"bars.extra[{key!r}]"
+            access = f"bars.{key}" if key in OWN_COLUMNS else f"bars.extra[{key!r}]"
             raise InputError(f"Square brackets select bars. For the column, write {access}.")
-        mask = _as_array("A selection of bars", self.matched("The selection", key, False))
+        mask = as_array("A selection of bars", self.matched("The selection", key, False))
         if mask.ndim == 0:
             return self[key:key]
         if mask.dtype != bool or mask.shape != (len(self),):
@@ -387,7 +395,7 @@ class Bars:
             if not (usable := np.abs(values[warm_up:]) <= validation.LARGEST_VALUE).all():
                 row = warm_up + int(usable.argmin())
                 raise InputError(
-                    f"The feature {name!r} is {values[row]:g} in {_name_row(self._seconds, row)}. "
+                    f"The feature {name!r} is {values[row]:g} in {name_row(self._seconds, row)}. "
                     "Once its warm-up is over, a feature needs a finite value of at most "
                     f"{validation.LARGEST_VALUE:g} in every bar. Fill it from earlier bars."
                 )
@@ -402,10 +410,10 @@ class Bars:
             name: values if name == "time" else self.matched(name, values, _before(name))
             for name, values in columns.items()
         }
-        own = {name: changed.pop(name) for name in _OWN_COLUMNS if name in changed}
+        own = {name: changed.pop(name) for name in OWN_COLUMNS if name in changed}
         causal = self.causal - changed.keys()
         if own:
-            kept = {name: getattr(self, name) for name in _OWN_COLUMNS}
+            kept = {name: getattr(self, name) for name in OWN_COLUMNS}
             bars = self._of_columns(kept | own, {**self.extra, **changed}, self.symbol, self.utc)
             confirmed = {} if self._facts.fault else {bars.time[row]: 1 for row in self._jumps()}
             return bars._with(causal=causal)._with_fault_noted(confirmed)
@@ -424,7 +432,7 @@ class Bars:
             for column, values in other._columns.items():
                 added[f"{name}.{column}"] = np.where(missing, np.nan, values[rows])
             if other.source is self.source:  # another file's times may not mean what they say
-                causal |= {f"{name}.{column}" for column in (*_OWN_COLUMNS, *other.causal)}
+                causal |= {f"{name}.{column}" for column in (*OWN_COLUMNS, *other.causal)}
         known = self.causal - added.keys() | causal & added.keys()
         return self._with(columns=self._columns | added, causal=known)
 
@@ -514,70 +522,6 @@ class Bars:
         return frame
 
 
-def frozen(values: NDArray[Any]) -> NDArray[Any]:
-    if not values.flags.writeable:
-        return values
-    for array in (values, values.base):
-        if isinstance(array, np.ndarray):
-            array.setflags(write=False)
-    return values.view()  # NumPy refuses to unlock a view of a locked array
-
-
-def arrays_of_rates(rates: NDArray[np.void] | None) -> dict[str, Any]:
-    """The MetaTrader5 package's array as `Bars.from_arrays` takes it."""
-    if rates is None:
-        raise InputError("MetaTrader5 returned None, not rates. Its last_error() says why.")
-    fields = (rates.dtype.names or ()) if isinstance(rates, np.ndarray) else ()
-    if not {"time", *PRICES} <= set(fields):
-        raise InputError(
-            "from_rates takes MetaTrader5's array with the fields time, open, high, low and "
-            "close. For a DataFrame, use Bars.from_frame."
-        )
-    theirs = dict(zip(_OWN_COLUMNS, ("time", *PRICES, "tick_volume", "spread"), strict=True))
-    arrays = {name: rates[field] for name, field in theirs.items() if field in fields}
-    if "real_volume" in fields and rates["real_volume"].any():
-        arrays["real_volume"] = rates["real_volume"]
-    return arrays
-
-
-def checked_symbol(symbol: object) -> str | None:
-    if not isinstance(symbol, str | None):
-        raise InputError(f'symbol must be a name such as "EURUSD", not {symbol!r}.')
-    return symbol
-
-
 def _before(name: str) -> float | None:
     """A feature may lack a value for some bars, but a price may not."""
     return np.nan if name in PRICES else None
-
-
-def _name_row(seconds: Seconds, row: int) -> str:
-    return f"row {row} ({times.format_time(seconds[row])})"
-
-
-def _as_array(name: str, values: ArrayLike) -> NDArray[Any]:
-    try:
-        return np.asarray(values)
-    except ValueError as error:
-        raise InputError(f"{name} must have one value for each bar: {error}.") from error
-
-
-def _as_seconds(time: ArrayLike) -> Seconds:
-    stamps = _as_array("time", time)
-    if stamps.ndim != 1 or not len(stamps):
-        raise InputError(f"time must list one or more bars, but its shape is {stamps.shape}.")
-    validation.check_count(len(stamps))
-    if stamps.dtype.kind == "M":
-        return stamps.astype("M8[s]").view(np.int64)
-    if stamps.dtype.kind in "iu":
-        return stamps.astype(np.int64)
-    return np.fromiter(map(times.to_seconds, stamps), np.int64, len(stamps))
-
-
-def _extra_names(extra: Mapping[str, ArrayLike]) -> list[str]:
-    if not hasattr(extra, "keys"):
-        raise InputError(f"extra must map names to columns, not be a {type(extra).__name__}.")
-    for name in extra:
-        if not isinstance(name, str) or name in _OWN_COLUMNS:
-            raise InputError(f"An extra column needs a name of its own, as text: not {name!r}.")
-    return list(extra)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neurotrade.market import resampling, times, validation
-from neurotrade.market.bars import Bars, checked_symbol, frozen
+from neurotrade.market.arrays import checked_symbol, frozen
+from neurotrade.market.bars import Bars
 from neurotrade.market.digits import digits_for, written_digits
 from neurotrade.market.jumps import Jumps
 from neurotrade.market.times import Duration, Time

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import zoneinfo
+from contextlib import suppress
 from numbers import Integral
 
 import numpy as np
@@ -37,6 +38,7 @@ _TIME = re.compile(
     r"(\d{4})(?:(?:[-./]|(?=\d{4}\b))(\d\d?)(?:(?:[-./]|(?<=\d{6}))(\d\d?)"
     r"(?:[T ]+(\d\d?)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)? *(Z|[+-]\d\d:?\d\d)?)?)?)?"
 )
+_PLAIN_TIMES = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?,)++", re.ASCII)
 DATE_IN_TEXT = re.compile(r"\s*(\d{4}[-./]\d\d?|\d\d?[-./]\d\d?[-./]\d{2})")
 _EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
@@ -93,6 +95,15 @@ def to_seconds(time: Time) -> int:
             raise InputError(f"The time {time} is out of range. Give seconds since 1970.")
         return int(time)
     return span(time)[0]
+
+
+def many_to_seconds(given: list[Time]) -> NDArray[np.int64]:
+    """`to_seconds` for each time. NumPy reads texts of the usual form much faster."""
+    with suppress(TypeError, ValueError):  # not texts, or a date that does not exist
+        text = ",".join(given).replace(".", "-").replace("/", "-")  # type: ignore[arg-type]
+        if _PLAIN_TIMES.fullmatch(text + ",") and len(plain := text.split(",")) == len(given):
+            return np.array(plain, "M8[s]").view(np.int64)
+    return np.fromiter(map(to_seconds, given), np.int64, len(given))
 
 
 def span(time: Time) -> tuple[int, int]:

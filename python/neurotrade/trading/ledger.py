@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from neurotrade._core import broker as core
 from neurotrade.market.symbols import Symbol
-from neurotrade.market.validation import Floats, Seconds
+from neurotrade.market.validation import Floats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,11 +62,6 @@ class Ledger:
     def deal_cents(self) -> Floats:
         """What each deal added to the balance."""
         return _cents(self.deals)
-
-    @property
-    def entry_times(self) -> Seconds:
-        """When each deal's position was opened."""
-        return self.deals["time"][self.deals["ticket"] - 1]
 
     def figures(self, deposit: float, seconds: int) -> Figures:
         """Those of the tester's report, for a test that lasted `seconds`."""

@@ -9,7 +9,8 @@ from neurotrade.market.names import recognize
 from neurotrade.market.rollover import require_one_clock
 from neurotrade.runtime.errors import InputError, unknown
 from neurotrade.trading import conversion
-from neurotrade.trading.broker import ACCOUNT_SETTINGS, Broker, as_broker, require_bars
+from neurotrade.trading.broker import Broker, as_broker, require_bars
+from neurotrade.trading.broker_settings import ACCOUNT_SETTINGS
 
 
 def checked_markets(markets: Any) -> dict[str, Bars]:

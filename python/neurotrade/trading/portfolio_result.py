@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from neurotrade.market import times
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.runtime.errors import InputError
-from neurotrade.trading.broker import ACCOUNT_SETTINGS, Broker
+from neurotrade.trading.broker import Broker
+from neurotrade.trading.broker_settings import ACCOUNT_SETTINGS
 from neurotrade.trading.ledger import Ledger
 from neurotrade.trading.result import Result
 

@@ -11,7 +11,8 @@ from neurotrade.market.bars import Bars
 from neurotrade.market.times import DAY, HOUR
 from neurotrade.market.validation import Seconds
 from neurotrade.runtime.errors import InputError
-from neurotrade.trading.broker import TRAILING_LOSSES, Broker
+from neurotrade.trading.broker import Broker
+from neurotrade.trading.broker_settings import TRAILING_LOSSES
 
 _NEW_YORK, _ROLLOVER_TO_MIDNIGHT = "America/New_York", 7 * HOUR
 

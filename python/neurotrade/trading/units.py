@@ -10,6 +10,7 @@ from neurotrade.market.digits import FEW_POINTS, off_grid
 from neurotrade.market.symbols import Symbol
 from neurotrade.market.validation import Floats
 from neurotrade.runtime.errors import InputError
+from neurotrade.trading.broker_settings import BrokerSettings
 from neurotrade.trading.conversion import lot_gains
 
 _SAMPLE_BARS = 512
@@ -56,7 +57,7 @@ class LotSize(NamedTuple):
             )
 
 
-def check_costs(broker: Any, bars: Bars, rates: Floats | None) -> None:
+def check_costs(broker: BrokerSettings, bars: Bars, rates: Floats | None) -> None:
     """Refuse the settings of a settled `Broker` that cannot be meant for these bars."""
     symbol = broker.symbol
     points = float(bars.close[0]) * symbol.points_per_price
@@ -79,12 +80,14 @@ def check_costs(broker: Any, bars: Bars, rates: Floats | None) -> None:
     worth = LotSize.of(symbol, broker.currency, bars, rates).worth
     fee, lot = max(broker.commissions), f"a lot is worth about {worth:,.6g} {broker.currency}"
     # A share's commission can be a fraction of a cent, and that of an index a few cents.
-    tiny = 0 < fee <= {"stock": 0, "index": 0.01}.get(broker.kind, 0.25) and fee < 2e-5 * worth
+    tiny = (
+        0 < fee <= {"stock": 0, "index": 0.01}.get(broker.kind or "", 0.25) and fee < 2e-5 * worth
+    )
     if tiny or fee > max(0.1, (0.01 if broker.kind else 0.05) * worth):
         outcome = "rounds to nothing" if tiny else f"is {fee / worth:.0%} of each deal"
         raise commission_error(fee, f"{outcome}: {lot}")
     nightly = {"points": points, "money": worth, "percent": 36_500}[broker.swap_unit]
-    if (share := max(map(abs, broker.swap or (0,))) / nightly) > 0.02:
+    if (share := np.abs(broker.swap or 0).max() / nightly) > 0.02:
         raise InputError(
             f"The swap would be {share:.0%} of a position's worth each night: {lot}. Check "
             "swap_unit (--swap-unit), which is points, money or percent."

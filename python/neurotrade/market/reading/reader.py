@@ -7,7 +7,7 @@ from pathlib import Path
 
 from neurotrade.market.bars import Bars
 from neurotrade.market.jumps import Jumps
-from neurotrade.market.reading import documents, text, tickers
+from neurotrade.market.reading import documents, sources, text, tickers
 from neurotrade.market.reading.assembly import Reading, assemble
 from neurotrade.market.reading.options import ColumnChoice, Options, hint
 from neurotrade.market.reading.rows import Rows, check_size
@@ -17,7 +17,6 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.files import PathLike
 from neurotrade.runtime.limits import MAX_DOCUMENT_BYTES
 
-_ARROW_KINDS = {b"PAR1": "Parquet", b"ARRO": "Feather", b"\xff" * 4: "Arrow"}
 _ADVICE = f", or name its encoding, such as {hint('encoding', 'cp1252')}"
 
 
@@ -65,10 +64,8 @@ def read_bars(
     """
     options = Options(**{name: value for name, value in locals().items() if name != "path"})
     bars, reading = read_file(path, options)
-    try:
+    with sources.naming(path):
         bars = bars.as_traded(jumps, timeframe)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     reading.warn()
     return adjusted(bars, options)
 
@@ -77,24 +74,17 @@ def read_file(path: PathLike, options: Options) -> tuple[Bars, Reading]:
     if hasattr(path, "columns"):
         raise InputError("read_bars takes a file's path. For a DataFrame, use Bars.from_frame.")
     file = checks.path("path", path)
-    try:
+    with sources.naming(path):
         history, reading = assemble(_rows_of(file, options), options)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     bars = Bars._adopt(*history)
     return bars.with_symbol(bars.symbol or tickers.symbol_in_file_name(file.name)), reading
 
 
 def _rows_of(file: Path, options: Options) -> Rows:
     """The content tells the kind of file."""
-    if not file.is_file():
-        raise InputError("This is a folder." if file.is_dir() else "There is no such file.")
+    magic = sources.first_bytes(file)
     check_size(size := file.stat().st_size)
-    with file.open("rb") as raw:
-        magic = raw.read(4)
-    if kind := _ARROW_KINDS.get(magic):
+    if kind := sources.arrow_kind(file):
         from neurotrade.market.reading.frames import read_arrow
 
         return read_arrow(file, kind, options)

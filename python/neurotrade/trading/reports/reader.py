@@ -86,6 +86,8 @@ def _of_file(path: Path, options: Options) -> Contents:
     elif re.search(r"<(html|table|!doctype|\?xml)", (text := _text(path))[:20_000], re.IGNORECASE):
         if "urn:schemas-microsoft-com:office:spreadsheet" in text[:2_000]:
             raise InputError(f"This looks like an optimization's table, which has no deals. {_HOW}")
+        if '<script id="data" type="application/json">' in text:
+            raise InputError(f"This is a report of neurotrade, not a MetaTrader report. {_HOW}")
         page = sheet.of_page(text)
     elif (deals := lists.of_text(text, options)) is not None:
         return _of_deals(deals)

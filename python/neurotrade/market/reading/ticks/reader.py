@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from neurotrade.market import ticks
-from neurotrade.market.reading import text, tickers
+from neurotrade.market.reading import sources, text, tickers
 from neurotrade.market.reading.columns import Sample
 from neurotrade.market.reading.layout import SAMPLE_ROWS, find_decimal_mark
 from neurotrade.market.reading.options import ColumnChoice, Options
@@ -22,8 +22,6 @@ from neurotrade.market.times import Duration
 from neurotrade.runtime import checks, tables
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.limits import MAX_TICK_FILE_BYTES, MAX_TICKS
-
-_ARROW_FORMATS = {b"PAR1": "parquet", b"ARRO": "feather"}
 
 
 def read_ticks(
@@ -55,12 +53,8 @@ def read_ticks(
         found = _read(_of_table(source, options), options)
     else:
         file = checks.path("source", source)
-        try:
+        with sources.naming(source):
             found = _read(_of_file(file, options), options)
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
-        except OSError as error:
-            raise InputError(f"Cannot read {source}: {error.strerror or error}.") from error
         found = found.with_symbol(found.symbol or tickers.symbol_in_file_name(file.name))
     if timezone or source_timezone:
         found = found.to_timezone(timezone or "UTC", source_timezone)
@@ -89,8 +83,6 @@ def _read(source: TickTable, options: Options) -> Ticks:
 
 
 def _of_file(file: Path, options: Options) -> TickTable:
-    if not file.is_file():
-        raise InputError("This is a folder." if file.is_dir() else "There is no such file.")
     if not (kind := _arrow_format(file)):
         _check_size(file.stat().st_size)
         return _of_text(text.file_lines(file, options.encoding, _LIMITS), options)
@@ -105,8 +97,7 @@ def _of_file(file: Path, options: Options) -> TickTable:
 
 
 def _arrow_format(file: Path) -> str | None:
-    with file.open("rb") as raw:
-        return _ARROW_FORMATS.get(raw.read(4))
+    return {"Parquet": "parquet", "Feather": "feather"}.get(sources.arrow_kind(file) or "")
 
 
 def _dataset(file: Path, kind: str) -> Any:
