@@ -51,12 +51,12 @@ void bind_mlp(py::module_ module) {
   });
 
   // For tests: of every 16-bit sum, the lowest first.
-  module.attr("ROUGH_ACTIVATION_ERROR") = rough_activation_error;
+  module.def("rough_activation_error", &rough_activation_error);
   module.attr("SUM_STEPS") = sum_steps;
   module.def("rough_activations", [] {
     AlignedVector<Pair> pairs(1 << 15);
     for (int i = 0; i < 1 << 15; ++i) pairs[i] = pair_of(2 * i - 32768, 2 * i - 32767);
-    dispatch([&](auto isa) { rough_activation<isa()>(pairs); });
+    dispatch([&](auto isa) { rough_activation<isa()>(pairs); }, integer_isa());
     return copy_of<Pair>(pairs).view("int16");
   });
 

@@ -6,6 +6,7 @@
 #include "broker/scores.hpp"
 #include "broker/targets.hpp"
 #include "mlp/signal_scan.hpp"
+#include "mlp/trading.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -43,11 +44,14 @@ double BrokerScore::score(std::span<const double> weights) const {
   };
 
   const auto bars = samples_->bars();
-  SignalScan pass(*samples_, weights);
+  SignalScan scan(*samples_, weights);
+  Trading<std::uint64_t> trading;
   for (std::size_t block = 0; block < samples_->blocks(); ++block) {
-    const Trading& trading = pass.next();
-    const std::uint64_t entries = *trading.entries, shorts = *trading.shorts,
-                        exits = *trading.exits;
+    if (block == scan.end_block()) scan.next();
+    const GroupSignals signals = scan.signals(block);
+    trading.follow(*signals.buys, *signals.sells, samples_->present(block),
+                   samples_->session_starts()[block]);
+    const auto [longs, shorts, entries, exits] = trading;
     const std::uint64_t session_ends = exits & samples_->session_starts()[block];
     for (std::uint64_t changes = entries | exits; changes; changes &= changes - 1) {
       const int row = std::countr_zero(changes);

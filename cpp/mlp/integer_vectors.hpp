@@ -1,6 +1,8 @@
 // Integer operations that xsimd lacks, for *.simd.cpp files. The plain versions say what they do.
+// Code that uses them must be dispatched by integer_isa().
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "runtime/simd.hpp"
@@ -53,13 +55,32 @@ inline Shorts times(Shorts a, Shorts b) {
   return paired(product(first_of), product(second_of));
 }
 
+// Of two unsigned fractions of 65536, rounded down.
+inline Shorts times_unsigned(Shorts a, Shorts b) {
+  const auto product = [&](auto half) {
+    const auto bits = [&](Shorts x) {
+      return xsimd::bitwise_cast<std::uint32_t>(half(joined(x)) & 0xffff);
+    };
+    return xsimd::bitwise_cast<std::int32_t>(bits(a) * bits(b) >> 16);
+  };
+  return paired(product(first_of), product(second_of));
+}
+
+// table[index % 64]
+inline Shorts look_up(const std::int16_t* table, Shorts index) {
+  std::int16_t values[Shorts::size];
+  index.store_unaligned(values);
+  for (std::int16_t& value : values) value = table[value & 63];
+  return Shorts::load_unaligned(values);
+}
+
 // A sign of 0 may also give 0.
 inline Shorts with_sign(Shorts size, Shorts sign) {
   return xsimd::select(sign < Shorts(0), -size, size);
 }
 
-inline Ints pair_products(Ints a, Ints b) {
-  return first_of(a) * first_of(b) + second_of(a) * second_of(b);
+inline void add_pair_products(Totals& totals, Ints a, Ints b) {
+  totals += std::bit_cast<Totals>(first_of(a) * first_of(b) + second_of(a) * second_of(b));
 }
 
 // Each of the three is two vectors.
@@ -81,34 +102,65 @@ inline Words count_bits(Words bits) {
 
 #if XSIMD_WITH_AVX512BW
 #define NT_X86(name) _mm512_##name
-inline __m512i repeated(__m128i table) { return _mm512_broadcast_i32x4(table); }
-inline Shorts with_sign(Shorts size, Shorts sign) {
-  return _mm512_mask_sub_epi16(size, _mm512_movepi16_mask(sign), _mm512_setzero_si512(), size);
+
+inline Shorts times_unsigned(Shorts a, Shorts b) { return _mm512_mulhi_epu16(a, b); }
+
+inline Shorts look_up(const std::int16_t* table, Shorts index) {
+  return _mm512_permutex2var_epi16(Shorts::load_aligned(table), index,
+                                   Shorts::load_aligned(table + 32));
 }
+
+// GCC and Clang offer these two instructions only with flags that would let them use the
+// extensions anywhere in the file.
+XSIMD_INLINE void add_pair_products(Totals& totals, Ints a, Ints b) {
+#ifdef __GNUC__
+  Totals sums = totals;  // as an operand, an element would keep its array out of the registers
+  __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(__m512i(a)), "v"(__m512i(b)));
+  totals = sums;
+#else
+  totals = _mm512_dpwssd_epi32(totals, a, b);
+#endif
+}
+
+XSIMD_INLINE Words count_bits(Words bits) {
+#ifdef __GNUC__
+  __m512i counts;
+  __asm__("vpopcntq %1, %0" : "=v"(counts) : "v"(__m512i(bits)));
+  return counts;
+#else
+  return _mm512_popcnt_epi64(bits);
+#endif
+}
+
 #else
 #define NT_X86(name) _mm256_##name
-inline __m256i repeated(__m128i table) { return _mm256_broadcastsi128_si256(table); }
+
 inline Shorts with_sign(Shorts size, Shorts sign) { return _mm256_sign_epi16(size, sign); }
+
+XSIMD_INLINE void add_pair_products(Totals& totals, Ints a, Ints b) {
+  totals += std::bit_cast<Totals>(_mm256_madd_epi16(a, b));
+}
+
+// Looks up 4 plus the count of each byte's lower half and 4 less that of its upper half, and adds
+// up their differences.
+XSIMD_INLINE Words count_bits(Words bits) {
+  const auto repeated = [](__m128i table) { return _mm256_broadcastsi128_si256(table); };
+  const auto more = repeated(_mm_setr_epi8(4, 5, 5, 6, 5, 6, 6, 7, 5, 6, 6, 7, 6, 7, 7, 8));
+  const auto less = repeated(_mm_setr_epi8(4, 3, 3, 2, 3, 2, 2, 1, 3, 2, 2, 1, 2, 1, 1, 0));
+  const Words lower_halves(0x0f0f'0f0f'0f0f'0f0f);
+  return _mm256_sad_epu8(_mm256_shuffle_epi8(more, bits & lower_halves),
+                         _mm256_shuffle_epi8(less, bits >> 4 & lower_halves));
+}
+
 #endif
 
 inline Shorts times(Shorts a, Shorts b) { return NT_X86(mulhrs_epi16)(a, b); }
-inline Ints pair_products(Ints a, Ints b) { return NT_X86(madd_epi16)(a, b); }
 
 inline void narrow_to_pairs(const Ints* firsts, const Ints* seconds, Shorts* pairs) {
   const auto first = NT_X86(packs_epi32)(firsts[0], firsts[1]);
   const auto second = NT_X86(packs_epi32)(seconds[0], seconds[1]);
   pairs[0] = NT_X86(unpacklo_epi16)(first, second);
   pairs[1] = NT_X86(unpackhi_epi16)(first, second);
-}
-
-// Looks up 4 plus the count of each byte's lower half and 4 less that of its upper half, and adds
-// up their differences.
-XSIMD_INLINE Words count_bits(Words bits) {
-  const auto more = repeated(_mm_setr_epi8(4, 5, 5, 6, 5, 6, 6, 7, 5, 6, 6, 7, 6, 7, 7, 8));
-  const auto less = repeated(_mm_setr_epi8(4, 3, 3, 2, 3, 2, 2, 1, 3, 2, 2, 1, 2, 1, 1, 0));
-  const Words lower_halves(0x0f0f'0f0f'0f0f'0f0f);
-  return NT_X86(sad_epu8)(NT_X86(shuffle_epi8)(more, bits & lower_halves),
-                          NT_X86(shuffle_epi8)(less, bits >> 4 & lower_halves));
 }
 
 #undef NT_X86

@@ -77,7 +77,7 @@ void NetProfit::evaluate(std::span<const double> candidates, std::span<double> v
   // Groups of equal size, and as many for each thread. Large ones share the most work, but hidden
   // layers take unequal times, which smaller ones let the threads even out.
   const std::size_t count = values.size(), threads = thread_count();
-  const std::size_t most = Trading::most / (samples_->design().network.layers_run() > 1 ? 2 : 1);
+  const std::size_t most = SignalScan::most / (samples_->design().network.layers_run() > 1 ? 2 : 1);
   const std::size_t groups = std::min(count, divide_up(count, most * threads) * threads);
   parallel_for(groups, [&](std::size_t group) {
     const std::size_t first = count * group / groups, size = count * (group + 1) / groups - first;
@@ -87,22 +87,14 @@ void NetProfit::evaluate(std::span<const double> candidates, std::span<double> v
 }
 
 void NetProfit::score_group(std::span<const double> candidates, std::span<double> values) const {
-  SignalScan pass(*samples_, candidates);
-  Books books;
-  dispatch([&](auto isa) {
-    for (std::size_t block = 0; block < samples_->blocks(); ++block) {
-      if (linear_) {
-        BookLoops<isa()>::by_planes(gains_[block], costs_[block], pass.next(), books);
-      } else {
-        BookLoops<isa()>::by_trades(&prices_[block * block_rows], pass.next(), books);
-      }
-    }
-  });
+  SignalScan scan(*samples_, candidates);
+  const auto add_up = [&](auto isa) {
+    return linear_ ? by_planes<isa()>(scan) : by_trades<isa()>(scan);
+  };
+  const Books books = dispatch(add_up, integer_isa());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const double cents =
-        linear_ ? double(static_cast<std::int64_t>(books.cents[i])) : books.rounded_cents[i];
     const double commission = double(books.trades[i]) * commission_;
-    values[i] = books.trades[i] > 0 ? (cents - commission) / 100 : idle_;
+    values[i] = books.trades[i] > 0 ? (books.cents[i] - commission) / 100 : idle_;
   }
 }
 

@@ -11,6 +11,7 @@
 #include "broker/quotes.hpp"
 #include "mlp/bit_planes.hpp"
 #include "mlp/signal_scan.hpp"
+#include "mlp/trading.hpp"
 #include "optimize/objective.hpp"
 
 namespace nt::mlp {
@@ -30,25 +31,6 @@ inline double trade_cents(const Prices& entry, const Prices& exit) {
          (exit.exit_swap - entry.entry_swap);
 }
 
-// What each candidate of a SignalScan has made so far.
-struct alignas(64) Books {
-  std::uint64_t trades[Trading::most] = {};
-  std::uint64_t cents[Trading::most] = {};   // by planes
-  double rounded_cents[Trading::most] = {};  // by trades
-  struct {
-    const Prices* entry = nullptr;
-    std::size_t side = 0;
-  } open[Trading::most];  // by trades: the position that outlasted its block
-};
-
-// Two ways to add one block of trading to the books.
-template <Isa>
-struct BookLoops {
-  static void by_planes(BitPlanes<2>::Block gains, BitPlanes<1>::Block costs,
-                        const Trading& trading, Books& books);
-  static void by_trades(const std::array<Prices, 2>* prices, const Trading& trading, Books& books);
-};
-
 class NetProfit : public Objective {
  public:
   // `idle` is the value of a candidate that never trades.
@@ -65,6 +47,16 @@ class NetProfit : public Objective {
   bool is_linear() const;
   void lay_out_planes();
   void score_group(std::span<const double> candidates, std::span<double> values) const;
+
+  // Two ways to add up all that the candidates of a scan make, before commission.
+  struct alignas(64) Books {
+    std::uint64_t trades[SignalScan::most] = {};
+    double cents[SignalScan::most] = {};
+  };
+  template <Isa>
+  Books by_planes(SignalScan& scan) const;
+  template <Isa>
+  Books by_trades(SignalScan& scan) const;
 
   std::shared_ptr<const Samples> samples_;
   AlignedVector<std::array<Prices, 2>> prices_;  // (samples + 1) of long, short

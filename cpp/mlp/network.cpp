@@ -20,9 +20,9 @@ Network::Network(std::vector<std::size_t> sizes) : sizes_(std::move(sizes)) {
   while (layers_run_ > 1 && sizes_[layers_run_ - 1] == 1) --layers_run_;
 }
 
-std::pair<float*, float*> Network::scratch() const {
+std::pair<float*, float*> Network::scratch(std::size_t blocks) const {
   thread_local AlignedVector<float> values;
-  const std::size_t size = widest_layer_ * block_rows;
+  const std::size_t size = blocks * widest_layer_ * block_rows;
   if (values.size() < 2 * size) values.resize(2 * size);
   return {values.data(), values.data() + size};
 }

@@ -28,8 +28,8 @@ class Network {
   // How many layers a SignalRule leaves to run. The last of them stops at its sum.
   std::size_t layers_run() const { return layers_run_; }
 
-  // Two blocks for the values between layers, which the calling thread keeps.
-  std::pair<float*, float*> scratch() const;
+  // Twice `blocks` blocks for the values between layers, which the calling thread keeps.
+  std::pair<float*, float*> scratch(std::size_t blocks = 1) const;
 
   // inputs: (rows, inputs()); outputs: (rows, outputs())
   void predict(std::span<const float> weights, std::span<const float> inputs,

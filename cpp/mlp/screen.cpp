@@ -23,7 +23,16 @@ void append_pairs(std::vector<std::int32_t>& words, std::size_t count, const Num
 
 struct Neuron {
   Neuron(const float* own, std::size_t inputs) : bias(*own), weights(own + 1, inputs) {
-    for (const float weight : weights) reach += std::abs(weight);
+    reach = std::transform_reduce(weights.begin(), weights.end(), 0.0, std::plus(),
+                                  [](float weight) { return size(weight); });
+  }
+
+  static double size(float weight) { return std::abs(weight); }
+
+  // How far the sum moves, if each input moves by its error.
+  double passed_on(std::span<const double> errors) const {
+    return std::transform_reduce(errors.begin(), errors.end(), weights.begin(), 0.0, std::plus(),
+                                 [](double error, float weight) { return error * size(weight); });
   }
 
   // The most by which float32 arithmetic misses its sum.
@@ -86,13 +95,12 @@ std::vector<double> append_layer(std::vector<std::int32_t>& words, std::span<con
 
   std::vector<double> errors;
   errors.reserve(neurons.size());
+  const double value_error = errors_before.empty() ? input_error : rough_activation_error();
   for (const Neuron& neuron : neurons) {
     const double bias = neuron.bias + 0.5 / sum_steps;  // so that the shift rounds
     double error = append_neuron(words, neuron, bias, scale.weight);
-    error += neuron.reach * (errors_before.empty() ? input_error : rough_activation_error);
-    for (std::size_t i = 0; i < errors_before.size(); ++i) {
-      error += std::abs(neuron.weights[i]) * errors_before[i] / 2;  // the steepest slope
-    }
+    error +=
+        neuron.reach * value_error + neuron.passed_on(errors_before) / 2;  // the steepest slope
     errors.push_back(error);
   }
   if (neurons.size() % 2) words.resize(words.size() + 1 + pairs_of(inputs));
@@ -160,14 +168,14 @@ Screen::Screen(const Network& network, std::span<const float> weights, const Sig
   const double largest = std::abs(bias) + beyond + std::reduce(leeway.begin(), leeway.end());
   if (!(largest < Scale::most)) return;
   const Scale scale(largest);
-  const double unit = scale.weight * one;
+  const double unit = scale.weight * one, activation_error = rough_activation_error();
   double margin =
       unit * append_neuron(words, last, bias, rule.buy_above ? scale.weight : -scale.weight);
-  margin += unit * last.reach * (errors.empty() ? input_error : rough_activation_error);
+  margin += unit * last.reach * (errors.empty() ? input_error : activation_error);
   words.push_back(0);
   append_pairs(words, leeway.size(), [&](std::size_t i) {
     const long whole = static_cast<long>(leeway[i] * scale.weight) + 1;
-    margin += double(whole) * one * (1 + 3 * rough_activation_error);  // h^2 is rough too
+    margin += double(whole) * one * (1 + 3 * activation_error);  // h^2 is rough too
     return whole;
   });
   if (margin > 0x1p29) return;  // which also keeps the limits within 32 bits

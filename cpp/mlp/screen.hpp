@@ -32,7 +32,7 @@ AlignedVector<Pair> rough_blocks(std::span<const float> blocks, std::size_t inpu
 // The rough activation takes round(sum * sum_steps), held within 16 bits. Its result is within
 // rough_activation_error of the real activation of any such sum.
 constexpr int sum_steps = 3200;
-constexpr double rough_activation_error = 2.8e-4;
+inline double rough_activation_error() { return integer_isa() == Isa::avx512 ? 1.8e-4 : 2.8e-4; }
 
 template <Isa>
 void rough_activation(std::span<Pair> sums);  // whole blocks

@@ -20,7 +20,6 @@ SignalScan::SignalScan(const Samples& samples, std::span<const double> candidate
                          divide_up(weights_per_interrupt_check, candidates.size())})),
       weights_(candidates.begin(), candidates.end()) {
   const std::size_t size = network_.weight_count(), count = candidates.size() / size;
-  trading_.candidates = count;
   width_ = divide_up(count, 8) * 8;
   signals_.resize(stretch_ * 3 * width_);
   rules_.reserve(count);
@@ -38,64 +37,52 @@ SignalScan::SignalScan(const Samples& samples, std::span<const double> candidate
   }
 }
 
-const Trading& SignalScan::next() {
-  if (block_ == stretch_end_) find_signals(std::min(stretch_, samples_.blocks() - block_));
-  dispatch([&](auto isa) {
-    follow_signals<isa()>(signals(block_ - stretch_start_), samples_.present(block_),
-                          samples_.session_starts()[block_], trading_);
-  });
-  ++block_;
-  return trading_;
-}
-
-GroupSignals SignalScan::signals(std::size_t block) {
-  std::uint64_t* words = &signals_[block * 3 * width_];
-  return {words, words + width_, words + 2 * width_};
-}
-
-void SignalScan::find_signals(std::size_t blocks) {
+bool SignalScan::next() {
+  if (end_block_ == samples_.blocks()) return false;
   check_interrupt();
-  stretch_start_ = block_;
-  stretch_end_ = block_ + blocks;
-  for (std::size_t i = 0, block = block_; i < blocks; ++i, ++block) {
-    if (i == trial_blocks) give_up_screens(i);
-    dispatch([&](auto isa) {
-      screen_block<isa()>(network_, screens_.data(), screened_, samples_.rough_inputs(block),
-                          signals(i));
-    });
+  first_block_ = end_block_;
+  end_block_ = std::min(first_block_ + stretch_, samples_.blocks());
+  const auto screen = dispatch([](auto isa) { return &screen_block<isa()>; }, integer_isa());
+  for (std::size_t block = first_block_; block < end_block_; ++block) {
+    if (block == first_block_ + trial_blocks) give_up_screens(block);
+    screen(network_, screens_.data(), screened_, samples_.rough_inputs(block), signals(block));
     for (const std::size_t candidate : unscreened_) {
-      signals(i).set(candidate,
-                     run_network(candidate, samples_.inputs(block), samples_.rows(block)));
+      signals(block).set(candidate,
+                         run_network(candidate, samples_.inputs(block), samples_.rows(block)));
     }
   }
-  for (const std::size_t candidate : screened_) settle_doubts(candidate, blocks);
+  for (const std::size_t candidate : screened_) settle_doubts(candidate, end_block_);
+  return true;
 }
 
-// Those that doubt half of these blocks' rows cost more than they save.
-void SignalScan::give_up_screens(std::size_t blocks) {
+// A screen that doubts half of the rows before block `end` costs more than it saves.
+void SignalScan::give_up_screens(std::size_t end) {
   std::erase_if(screened_, [&](std::size_t candidate) {
     std::size_t doubts = 0;
-    for (std::size_t i = 0; i < blocks; ++i) doubts += std::popcount(signals(i).doubts[candidate]);
-    if (2 * doubts < blocks * block_rows) return false;
-    settle_doubts(candidate, blocks);
+    for (std::size_t block = first_block_; block < end; ++block) {
+      if (const auto rows = signals(block).doubts[candidate]) doubts += std::popcount(rows);
+    }
+    if (2 * doubts < (end - first_block_) * block_rows) return false;
+    settle_doubts(candidate, end);
     unscreened_.push_back(candidate);
     return true;
   });
 }
 
-void SignalScan::settle_doubts(std::size_t candidate, std::size_t blocks) {
+void SignalScan::settle_doubts(std::size_t candidate, std::size_t end) {
   std::uint16_t places[longest_stretch * block_rows];  // of the doubts, among the stretch's rows
   std::size_t count = 0;
-  for (std::size_t block = 0; block < blocks; ++block) {
-    for (std::uint64_t rows = signals(block).doubts[candidate]; rows; rows &= rows - 1) {
-      places[count++] = static_cast<std::uint16_t>(block * block_rows + std::countr_zero(rows));
+  const std::uint64_t* doubts = signals(first_block_).doubts + candidate;
+  for (std::size_t i = 0; i < end - first_block_; ++i) {
+    for (std::uint64_t rows = doubts[i * 3 * width_]; rows; rows &= rows - 1) {
+      places[count++] = static_cast<std::uint16_t>(i * block_rows + std::countr_zero(rows));
     }
   }
   if (count == 0) return;
   const std::size_t size = network_.inputs() * block_rows;
   gathered_.resize(size);
   float* gathered = gathered_.data();
-  const float* stretch = samples_.inputs(stretch_start_);
+  const float* stretch = samples_.inputs(first_block_);
   for (std::size_t first = 0; first < count; first += block_rows) {
     const std::span some(places + first, std::min(block_rows, count - first));
     for (std::size_t row = 0; row < some.size(); ++row) {
@@ -104,7 +91,7 @@ void SignalScan::settle_doubts(std::size_t candidate, std::size_t blocks) {
     }
     const Signals found = run_network(candidate, gathered, some.size());
     for (std::size_t row = 0; row < some.size(); ++row) {
-      const GroupSignals home = signals(some[row] / block_rows);
+      const GroupSignals home = signals(first_block_ + some[row] / block_rows);
       home.buys[candidate] |= (found.buy >> row & 1) << some[row] % block_rows;
       home.sells[candidate] |= (found.sell >> row & 1) << some[row] % block_rows;
     }

@@ -8,50 +8,44 @@
 
 namespace nt::mlp {
 
-// What a group of candidates does in a block of samples. Bit i of a word stands for sample i.
-struct alignas(64) Trading {
-  static constexpr std::size_t most = 32;
-
-  std::uint64_t longs[most] = {}, shorts[most] = {};  // the position held in this sample
-  std::uint64_t entries[most] = {};                   // it opens at this sample
-  std::uint64_t exits[most] = {};  // the position held in the sample before it closes
-  std::size_t candidates = 0;
-};
-
-// Takes `trading` from one block to the next.
-template <Isa>
-void follow_signals(GroupSignals signals, std::uint64_t present, std::uint64_t session_starts,
-                    Trading& trading);
-
-// At most Trading::most candidates.
+// Signals are found for a stretch of blocks at once, whose doubts then fill blocks of their own.
 class SignalScan {
  public:
+  static constexpr std::size_t most = 32;  // candidates
+
   SignalScan(const Samples& samples, std::span<const double> candidates);  // (candidates, weights)
 
-  const Trading& next();  // for each block in turn
+  // Finds the signals of the next stretch, or returns false if there is none.
+  bool next();
+
+  std::size_t candidates() const { return rules_.size(); }
+  std::size_t first_block() const { return first_block_; }
+  std::size_t end_block() const { return end_block_; }
+
+  // Of a block in the stretch. Whole vectors of candidates may be read.
+  GroupSignals signals(std::size_t block) const {
+    std::uint64_t* words = &signals_[(block - first_block_) * 3 * width_];
+    return {words, words + width_, words + 2 * width_};
+  }
 
  private:
-  // Signals are found for a stretch of blocks at once, whose doubts then fill blocks of their own.
   static constexpr std::size_t longest_stretch = 64;
 
-  void find_signals(std::size_t blocks);
-  void give_up_screens(std::size_t blocks);
-  void settle_doubts(std::size_t candidate, std::size_t blocks);
-  GroupSignals signals(std::size_t block);  // within the stretch
+  void give_up_screens(std::size_t end);
+  void settle_doubts(std::size_t candidate, std::size_t end);
   Signals run_network(std::size_t candidate, const float* block, std::size_t rows) const;
 
   const Samples& samples_;
   const Network& network_;
   const std::size_t stretch_;
-  std::size_t block_ = 0, stretch_start_ = 0, stretch_end_ = 0;
+  std::size_t first_block_ = 0, end_block_ = 0;
   std::vector<float> weights_;
   std::vector<SignalRule> rules_;
   std::vector<Screen> screens_;
   std::vector<std::size_t> screened_, unscreened_;  // the candidates that are not constant
   std::size_t width_;                               // the candidates, rounded up to whole vectors
-  std::vector<std::uint64_t> signals_;              // (stretch, 3, width)
+  mutable AlignedVector<std::uint64_t> signals_;    // (stretch, 3, width)
   AlignedVector<float> gathered_;                   // a block of doubts
-  Trading trading_;
 };
 
 }  // namespace nt::mlp

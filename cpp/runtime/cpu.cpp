@@ -53,6 +53,15 @@ std::vector<std::string> supported_isas() {
 
 Isa active_isa() { return chosen_isa().load(std::memory_order_relaxed); }
 
+Isa integer_isa() {
+#ifdef NT_EMULATE_AVX512
+  return active_isa();
+#endif
+  // xsimd does not report VPOPCNTDQ, but it came with VBMI2: in Ice Lake and in Zen 4.
+  static const bool extended = xsimd::available_architectures().avx512vnni_vbmi2;
+  return extended ? active_isa() : std::min(active_isa(), Isa::avx2);
+}
+
 void set_isa(const std::string& name) { chosen_isa() = find_isa(name); }
 
 }  // namespace nt

@@ -21,10 +21,13 @@ std::string isa_name(Isa isa);
 Isa active_isa();
 void set_isa(const std::string& name);
 
+// The set for loops that multiply 16-bit integers or count bits. On AVX-512 they use VNNI and
+// VPOPCNTDQ, so the first CPUs with AVX-512, which lack those, run their AVX2 form.
+Isa integer_isa();
+
 template <class Function>
-decltype(auto) dispatch(Function&& function) {
+decltype(auto) dispatch(Function&& function, [[maybe_unused]] Isa isa = active_isa()) {
 #if defined(__x86_64__) || defined(_M_X64)
-  const Isa isa = active_isa();
   if (isa == Isa::avx512) return function(std::integral_constant<Isa, Isa::avx512>{});
   if (isa == Isa::avx2) return function(std::integral_constant<Isa, Isa::avx2>{});
 #endif

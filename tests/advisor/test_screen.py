@@ -20,7 +20,7 @@ def test_the_rough_activation_keeps_its_bound_on_every_sum(isa):
     edges = np.tanh(steps / core.SUM_STEPS / 2)
     found = (core.rough_activations() + 0.5) / 2**15
     error = np.maximum(found - edges[:-1], edges[1:] - found).max()
-    assert error + 4e-7 < core.ROUGH_ACTIVATION_ERROR < 1.2 * error  # the real one errs too
+    assert error + 4e-7 < core.rough_activation_error() < 1.2 * error  # the real one errs too
     assert np.abs(found).max() < 1 - 2**-15  # so its square fits
 
 

@@ -178,13 +178,18 @@ void check_fitness() {
       std::int8_t side = 0;
       for (const Signal signal : signals) sides[i].push_back(side = next_side(side, signal));
     }
-    mlp::SignalScan pass(*samples, candidates);
+    mlp::SignalScan scan(*samples, candidates);
+    std::vector<mlp::Trading<std::uint64_t>> tradings(count);
     bool same = true;
-    for (std::size_t block = 0, sample = 0; block < samples->blocks(); ++block) {
-      const mlp::Trading& trading = pass.next();
-      for (std::size_t row = 0; row < samples->rows(block); ++row, ++sample) {
-        for (std::size_t i = 0; i < count; ++i) {
-          const int side = int(trading.longs[i] >> row & 1) - int(trading.shorts[i] >> row & 1);
+    for (std::size_t block = 0; block < samples->blocks(); ++block) {
+      if (block == scan.end_block()) scan.next();
+      for (std::size_t i = 0; i < count; ++i) {
+        auto& trading = tradings[i];
+        trading.follow(scan.signals(block).buys[i], scan.signals(block).sells[i],
+                       samples->present(block), samples->session_starts()[block]);
+        for (std::size_t row = 0; row < samples->rows(block); ++row) {
+          const std::size_t sample = block * mlp::block_rows + row;
+          const int side = int(trading.longs >> row & 1) - int(trading.shorts >> row & 1);
           same &= side == sides[i][samples->bars()[sample] - 1];
         }
       }
