@@ -12,6 +12,7 @@ import numpy as np
 
 from neurotrade.evaluate import significance
 from neurotrade.evaluate.gains import Gains
+from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.market.validation import Floats
 from neurotrade.trading.result import Result
@@ -82,5 +83,5 @@ def _periods(markets: list[Bars]) -> list[Any]:
             length *= _LONGER
             break
     counted = [(bars.seconds - origin) // length for bars in markets]
-    used = np.unique(np.concatenate(counted))
+    used = times.merged(counted)
     return [used.searchsorted(periods) for periods in counted]

@@ -1,4 +1,4 @@
-"""A replayed report as the series that its verdict tests."""
+"""A replayed MetaTrader report as the series that its verdict tests."""
 
 import math
 from dataclasses import dataclass
@@ -9,16 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from neurotrade.evaluate import screening, significance
-from neurotrade.evaluate.track import Track
+from neurotrade.evaluate.track import Track, charged_cents, sums_by_time
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import DAY, WEEK
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.trading.reports.positions import signed_lots
-from neurotrade.trading.reports.replay import Replay, held_along
+from neurotrade.trading.reports.replay import Part, Replay, held_along
 
 _SQUARE_AT_90 = 2.706  # nine in ten squares of a standard normal are smaller
-_COLUMNS = ["gain", "timing", "risk", "unseen_variance"]
+
+# Times; then the gain, the timing gain and the risk in cents, and the variance that no bars show.
+_Table = tuple[NDArray[Any], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,23 +41,30 @@ class AuditGains:
     span: int
 
     @classmethod
-    def of(cls, replay: Replay, track: Track, since: int, kept: Any = None) -> Self:
-        """From the time `since` on. With the fills that are `kept`, it is at real costs too."""
-        fills = replay.fills if kept is None else replay.fills[kept]
-        charges = replay.gains[replay.gains["symbol"] == ""]
-        parts = [charges[["time", "gain"]]]
-        for symbol, own, steps in replay.gains_of(fills):
-            if own["bar"].iloc[0] < 0:
-                parts.append(_off_bars(steps, own, replay.paths[symbol]))
+    def of(cls, replay: Replay, track: Track, since: int, left_out: Any = None) -> Self:
+        """From the time `since` on.
+
+        left_out: For the stricter test, whether to leave out each fill. That test also charges the
+            broker's real costs.
+        """
+        moments, charged = charged_cents(replay.history)
+        tables = [(moments, charged, *np.zeros((3, len(charged))))]
+        for part in replay.parts:
+            if left_out is not None and (dropped := left_out[part.fills.index]).any():
+                if dropped.all():
+                    continue
+                part = replay.part_of(part.symbol, part.fills[~dropped])
+            if not part.on_bars:
+                tables.append(_off_bars(part, replay.paths[part.symbol]))
                 continue
-            if kept is not None:
-                steps["gain"] -= np.bincount(own["bar"], 100 * own["extra"], len(steps))
-            parts.append(_on_bars(steps, own, replay.prices[symbol].bars))
-        steps = pd.concat(parts).reindex(columns=["time", *_COLUMNS])
-        sums = steps[steps["time"] >= since].groupby("time").sum()
-        seconds = sums.index.to_numpy()
-        capital = 100 * track.capital_at(seconds)
-        profit, timing, risks, unseen = (sums[name].to_numpy(float) / capital for name in _COLUMNS)
+            if left_out is not None:
+                extra = np.bincount(part.fills["bar"], 100 * part.fills["extra"], len(part.gains))
+                part = part._replace(gains=part.gains - extra)
+            tables.append(_on_bars(part, replay.prices[part.symbol].bars))
+        seconds, *sums = sums_by_time(tables)
+        first = seconds.searchsorted(since)
+        seconds, capital = seconds[first:], 100 * track.capital_at(seconds[first:])
+        profit, timing, risks, unseen = (cents[first:] / capital for cents in sums)
         off_bars = track.trades[(track.trades["exit_bar"] < 0) & track.trades["entry_time"].notna()]
         lasted = (off_bars["exit_time"] - off_bars["entry_time"]).dt.total_seconds()
         overlap = 3 if off_bars["symbol"].nunique() > 1 else 1
@@ -64,7 +73,8 @@ class AuditGains:
 
     def daily(self, values: NDArray[Any], span: int = DAY) -> Floats:
         """The sums of the days, or of longer spans, in which anything happened."""
-        return pd.Series(values).groupby(self.seconds // span).sum().to_numpy(float)
+        spans = self.seconds // span
+        return np.add.reduceat(values, np.flatnonzero(np.diff(spans, prepend=spans[:1] - 1)))
 
     def p_value(self, gains: Floats, resamples: int, seed: int, least_variance: float = 0) -> float:
         """The test of a result, with the largest variance that there is a reason for.
@@ -85,50 +95,52 @@ def is_unforeseeable(replay: Replay, years: float) -> bool:
     """Whether some gains are too good even beside what the bars before them foretold, or have no
     bars to be explained by.
     """
-    for symbol, fills, steps in replay.gains_of(replay.fills):
-        if fills["bar"].iloc[0] < 0:
+    for part in replay.parts:
+        if not part.on_bars:
             return True
-        bars, trades = replay.prices[symbol].bars, int((~fills["opens"]).sum())
-        if screening.is_too_good(
-            steps["gain"].to_numpy(), _exposures(fills, bars), bars, years, trades
-        ):
+        bars, trades = replay.prices[part.symbol].bars, int((~part.fills["opens"]).sum())
+        if screening.is_too_good(part.gains, _exposures(part.fills, bars), bars, years, trades):
             return True
     return False
 
 
+def _bought(fills: pd.DataFrame) -> Floats:
+    """The cents that each fill adds to the gain if the price rises by 1."""
+    return 100 * signed_lots(fills) * fills["worth"].to_numpy()
+
+
 def _exposures(fills: pd.DataFrame, bars: Bars) -> Floats:
     """The signed worth of the positions after each open, in cents."""
-    bought = 100 * signed_lots(fills) * fills["worth"]
-    return (
-        np.bincount(fills["bar"] + fills["inside"], bought, len(bars) + 1).cumsum()[:-1] * bars.open
+    rows = fills["bar"].to_numpy() + fills["inside"].to_numpy()
+    return np.bincount(rows, _bought(fills), len(bars) + 1).cumsum()[:-1] * bars.open
+
+
+def _on_bars(part: Part, bars: Bars) -> _Table:
+    """As for a back-test. A fill inside a bar adds the move from its bid to the next open."""
+    fills, opens = part.fills, np.append(bars.open, bars.close[-1])
+    rows, inside, offsets, moments = (
+        fills[name].to_numpy() for name in ("bar", "inside", "offset", "time")
     )
-
-
-def _on_bars(steps: pd.DataFrame, fills: pd.DataFrame, bars: Bars) -> pd.DataFrame:
-    """As for a result. A fill inside a bar adds the move from its bid to the next open."""
-    opens = np.append(bars.open, bars.close[-1])
-    returns, rows, inside = np.diff(opens) / opens[:-1], fills["bar"].to_numpy(), fills["inside"]
-    bought = 100 * signed_lots(fills) * fills["worth"]
+    returns, bought, length = np.diff(opens) / opens[:-1], _bought(fills), max(bars.timeframe, 1)
     timing = significance.timing_gains(_exposures(fills, bars), returns)
-    bids = fills["price"] - (bought > 0) * fills["spread"]
+    bids = fills["price"].to_numpy() - (bought > 0) * fills["spread"].to_numpy()
     drift = bought * returns.mean() * opens[rows]
-    # For a fill with its bar's own time, nobody knows how much of the drift it met.
-    left = (1 - fills["offset"] / max(bars.timeframe, 1)).clip(0)
-    drift = np.where(fills["offset"] > 0, drift * left, np.maximum(drift, 0))
+    # If a fill has the time of its bar's open, it is not known how much of the drift it met.
+    left = (1 - offsets / length).clip(0)
+    drift = np.where(offsets > 0, drift * left, np.maximum(drift, 0))
     timing += np.bincount(rows, inside * (bought * (opens[rows + 1] - bids) - drift), len(bars))
 
-    # A quick win counts with what its bar put at risk, for the time that it was held in it.
-    wins = fills[inside & ~fills["opens"] & (fills["profit"] > 0)]
-    lasted = np.minimum(wins["offset"], wins["time"] - fills["time"][wins["position"]].to_numpy())
+    # A quick win counts with the loss that it risked in its bar, for the time that it was open.
+    wins = inside & ~fills["opens"].to_numpy() & (fills["profit"].to_numpy() > 0)
+    entered = moments[fills.index.searchsorted(fills["position"].to_numpy()[wins])]
+    lasted = np.minimum(offsets[wins], moments[wins] - entered)
     shares = np.zeros(len(bars))
-    shares[wins["bar"]] = np.where(wins["offset"] > 0, lasted / max(bars.timeframe, 1), 1).clip(
-        0, 1
-    )
-    risks = np.maximum(-steps["gain"] - steps["dip"], 0) * np.sqrt(shares)
-    return steps.assign(timing=timing, risk=risks)
+    shares[rows[wins]] = np.where(offsets[wins] > 0, lasted / length, 1).clip(0, 1)
+    risks = np.maximum(-part.gains - part.dips, 0) * np.sqrt(shares)
+    return part.seconds, part.gains, timing, risks, np.zeros(len(bars))
 
 
-def _off_bars(steps: pd.DataFrame, fills: pd.DataFrame, path: pd.DataFrame) -> pd.DataFrame:
+def _off_bars(part: Part, path: pd.DataFrame) -> _Table:
     """The prices of the deals stand in for the bars.
 
     Whoever waits for a small win shows the same small move each time, however far the price went
@@ -137,12 +149,12 @@ def _off_bars(steps: pd.DataFrame, fills: pd.DataFrame, path: pd.DataFrame) -> p
     """
     prices = path["price"].to_numpy()
     spans, moves = np.diff(_market_clock(path["time"].to_numpy())), np.diff(prices) / prices[:-1]
-    held = 100 * (held_along(fills, path) * prices)[:-1]
+    held = 100 * (held_along(part.fills, path) * prices)[:-1]
     rates = (np.square(moves) / np.maximum(spans, times.MINUTE))[spans > 0]
     variance = np.quantile(rates, 0.9) / _SQUARE_AT_90 if len(rates) else 0
     timing = held * (moves - spans * moves.sum() / max(spans.sum(), 1))
     unseen = np.square(held) * variance * spans
-    return steps.assign(timing=np.append(0, timing), unseen_variance=np.append(0, unseen))
+    return part.seconds, part.gains, np.append(0, timing), np.zeros(len(path)), np.append(0, unseen)
 
 
 def _market_clock(seconds: Seconds) -> Seconds:

@@ -77,7 +77,7 @@ def judge(
     since = int(track.seconds[first])
     actual = AuditGains.of(replay, track, since)
     nightly, later = at_rollover(replay), replay.fills["time"] >= since
-    robust = AuditGains.of(replay, track, since, ~nightly)
+    robust = AuditGains.of(replay, track, since, nightly)
     trades = track.trades[track.trades["exit_time"] >= np.datetime64(since, "s")]
     # A tester saw each tick, so its drawdown tells of a risk that the deals may not show.
     stated = 0 if first else _stated_drawdown(replay, track) / _USUAL_DRAWDOWN

@@ -1,17 +1,21 @@
 """A record as single days, and other records that those days could have made."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from neurotrade.evaluate.track import Track
+from neurotrade.evaluate.track import Track, seconds_of
 from neurotrade.market.times import DAY
 from neurotrade.market.validation import Floats, Seconds
 
 _ODDS_AGAINST = 20  # of any one try having an edge, before its record is seen
+_DAYS_AT_ONCE = 2**14
 
 
 class Levels(NamedTuple):
@@ -77,7 +81,7 @@ class Days:
         capital = track.capital_at(track.seconds[rows][starts])
         table[:, counted.searchsorted(dates[starts])] = np.array(values) / capital
 
-        left = track.trades["exit_time"].to_numpy("M8[s]").view(np.int64)
+        left = seconds_of(track.trades["exit_time"])
         costs = (track.trade_costs / track.capital_at(left))[left >= track.seconds[rows][0]]
         per_year = 365.25 * len(counted) / len(calendar)
         return cls(Levels(*table), float(costs.sum()) / len(counted), per_year)
@@ -103,42 +107,86 @@ class Days:
         errors = np.random.default_rng([seed, 1]).normal(0, error, (count, 1))
         return np.where(np.arange(count)[:, None] < edge * count, errors, self.to_no_edge)
 
-    def drawn(self, count: int, days: int, seed: int) -> Levels:
-        """(count, days) each, by a circular block bootstrap."""
+    def drawn(self, count: int, days: int, seed: int) -> NDArray[np.intp]:
+        """(count, days): the rows of `levels` that a circular block bootstrap draws."""
         known = len(self.gains)
         length = max(1, round(known ** (1 / 3)))
-        starts = np.random.default_rng(seed).integers(known, size=(count, -(-days // length), 1))
-        rows = ((starts + np.arange(length)) % known).reshape(count, -1)[:, :days]
-        return Levels(*(line[rows] for line in self.levels))
+        starts = np.random.default_rng(seed).integers(known, size=(count, -(-days // length)))
+        blocks = (np.arange(known)[:, None] + np.arange(length)) % known  # by their first day
+        return np.ascontiguousarray(blocks[starts].reshape(count, -1)[:, :days])
 
 
-def chained(days: Levels, shifts: Any = 0.0) -> Levels:
-    """Paths from a start of 0, as (paths, days). Each day gains `shifts` more."""
-    close, low, high, peak, held, balance, fall = map(np.atleast_2d, days)
-    closes = (close + shifts).cumsum(axis=1)
-    opens = closes - close - shifts
-    noon = opens + shifts / 2
-    lows, highs = np.minimum(noon + low, closes), np.maximum(noon + high, closes)
-    return Levels(closes, lows, highs, noon + peak, noon + held, opens + balance, fall)
+class Paths:
+    """Days in a row, from a start of 0. Each array is (paths, days) and is described in `Levels`.
+
+    Most uses need only three or four of the arrays, so each is computed when it is first read.
+
+    rows: (paths, days) of `levels`. By default there is one path, with the days in their order.
+    shifts: What each day gains in addition: a number, or (paths, 1).
+    """
+
+    def __init__(self, levels: Levels, rows: Any = None, shifts: Any = 0.0) -> None:
+        self._levels = levels
+        self._rows = np.arange(len(levels.close))[None] if rows is None else rows
+        gains = levels.close.take(self._rows)
+        self.close: Floats = (gains + shifts).cumsum(axis=1)
+        self._open = self.close - gains - shifts
+        self._noon = self._open + shifts / 2
+
+    def _from(self, start: Floats, levels: Floats) -> Floats:
+        values = levels.take(self._rows)
+        values += start
+        return values
+
+    @cached_property
+    def low(self) -> Floats:
+        return np.minimum(self._from(self._noon, self._levels.low), self.close)
+
+    @cached_property
+    def high(self) -> Floats:
+        return np.maximum(self._from(self._noon, self._levels.high), self.close)
+
+    @cached_property
+    def peak(self) -> Floats:
+        return self._from(self._noon, self._levels.peak)
+
+    @cached_property
+    def held(self) -> Floats:
+        return self._from(self._noon, self._levels.held)
+
+    @cached_property
+    def balance(self) -> Floats:
+        return self._from(self._open, self._levels.balance)
+
+    @cached_property
+    def fall(self) -> Floats:
+        return self._levels.fall.take(self._rows)
 
 
-def drawdowns(paths: Levels) -> Floats:
+def measured(measure: Callable[[Paths], Floats], levels: Levels, rows: Any, shifts: Any) -> Floats:
+    """The measure of many paths, joined on its last axis. A few paths at a time fit the cache."""
+    shifts, step = np.broadcast_to(shifts, (len(rows), 1)), max(1, _DAYS_AT_ONCE // rows.shape[1])
+    parts = (slice(first, first + step) for first in range(0, len(rows), step))
+    return np.concatenate([measure(Paths(levels, rows[p], shifts[p])) for p in parts], axis=-1)
+
+
+def drawdowns(paths: Paths) -> Floats:
     """Each path's deepest fall from an earlier close."""
     falls = np.maximum(_highest_before(paths.high) - paths.low, paths.high - paths.close)
     return falls.max(axis=1)
 
 
-def days_under_water(paths: Levels) -> Floats:
+def days_under_water(paths: Paths) -> Floats:
     """Each path's longest run of days that close under an earlier close, or under its start."""
     numbers = np.arange(1, paths.close.shape[1] + 1)
     at_peak = paths.close >= _highest_before(paths.close)
     return (numbers - np.maximum.accumulate(numbers * at_peak, axis=1)).max(axis=1)
 
 
-def pass_chances(paths: Levels, rules: Any, sizes: Floats) -> Floats:
-    """For each size, the share of the paths that reach the target before they break a rule.
+def passes(paths: Paths, rules: Any, sizes: Floats) -> Floats:
+    """(sizes, paths): whether the path reaches the target before it breaks a rule.
 
-    A day that does both has broken the rule.
+    A day that does both counts as a broken rule.
     """
     lost = -paths.low
     if rules.trailing_loss == "balance":
@@ -149,8 +197,10 @@ def pass_chances(paths: Levels, rules: Any, sizes: Floats) -> Floats:
     if rules.daily_loss:
         used = np.maximum(used, (paths.balance - paths.low) / rules.daily_loss)
     used, progress = np.maximum.accumulate(used, axis=1), paths.held / rules.profit_target
-    return np.array([((progress >= 1 / n) & (used < 1 / n)).any(axis=1).mean() for n in sizes])
+    limits = 1 / sizes[:, None, None]
+    return ((progress >= limits) & (used < limits)).any(axis=2)
 
 
 def _highest_before(levels: Floats) -> Floats:
-    return np.maximum.accumulate(np.pad(levels[:, :-1], ((0, 0), (1, 0))), axis=1)
+    earlier = np.concatenate([np.zeros((len(levels), 1)), levels[:, :-1]], axis=1)
+    return np.maximum.accumulate(earlier, axis=1)

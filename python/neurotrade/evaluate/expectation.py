@@ -36,11 +36,12 @@ def expectation(tested: Track | None, live: Track, lots: float, days: int) -> Ex
     if tested.currency != live.currency:
         return Expectation("unknown", f"the test is in {tested.currency}, not {live.currency}")
 
-    entered = tested.trades["entry_time"].fillna(tested.trades["exit_time"])
-    capital = tested.capital_at(entered.to_numpy("M8[s]").view(np.int64))
+    capital = tested.capital_at(tested.opened)
     scale = lots / float((tested.trades["volume"] / capital).mean())
     # The test's own mean is uncertain too.
-    paths = daily.chained(record.drawn(_RESAMPLES, days, 0), record.likely_shifts(_RESAMPLES, 1, 0))
+    paths = daily.Paths(
+        record.levels, record.drawn(_RESAMPLES, days, 0), record.likely_shifts(_RESAMPLES, 1, 0)
+    )
     low, usual, high = np.percentile(scale * paths.close[:, -1], [_TAIL, 50, 100 - _TAIL]).tolist()
     deepest = float(np.percentile(scale * daily.drawdowns(paths), 100 - _TAIL))
     figures: Any = (round(low, 2), round(usual, 2), round(high, 2)), round(deepest, 2)
@@ -60,4 +61,4 @@ def expectation(tested: Track | None, live: Track, lots: float, days: int) -> Ex
 def drawdown_of(track: Track) -> float:
     """Measured by the day, as that of the drawn records is."""
     record = daily.Days.of(track, slice(0, None), track.seconds // DAY)
-    return float(daily.drawdowns(daily.chained(record.levels))[0]) * track.deposit
+    return float(daily.drawdowns(daily.Paths(record.levels))[0]) * track.deposit

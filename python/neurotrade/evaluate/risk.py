@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from neurotrade.evaluate.excursions import lost_by_delay
 from neurotrade.evaluate.track import Track
 from neurotrade.evaluate.warning_signs import HIDING_RISK
 from neurotrade.market.times import DAY
-from neurotrade.market.validation import Seconds
+from neurotrade.market.validation import Floats, Seconds
 from neurotrade.runtime import checks, notebook
 from neurotrade.runtime.errors import InputError
 from neurotrade.trading.broker import Broker, as_broker
@@ -276,20 +277,21 @@ def _spreads(days: Days, compounds: bool, edge: float, resamples: int, seed: int
     length = min(len(days.gains), _LONGEST)
     count = min(resamples, _MOST_VALUES // length)
     shifts = days.likely_shifts(count, edge, seed)
-    both = daily.chained(days.drawn(count, length, seed), shifts), daily.chained(days.levels)
-    falls = [daily.drawdowns(one) for one in both]
-    # Shares of a shrinking account do not add up to their sum.
-    falls = [100 * (-np.expm1(-one) if compounds else one) for one in falls]
-    waits = [daily.days_under_water(one) * 365.25 / days.per_year for one in both]
+
+    def measure(paths: daily.Paths) -> Floats:
+        falls, waits = daily.drawdowns(paths), daily.days_under_water(paths)
+        # If the lots follow the balance, a loss makes the next losses smaller.
+        falls = -np.expm1(-falls) if compounds else falls
+        return np.array([100 * falls, waits * 365.25 / days.per_year])
+
+    drawn = daily.measured(measure, days.levels, days.drawn(count, length, seed), shifts)
+    falls, waits = np.percentile(drawn, _PERCENTILES, axis=1).T
+    fall, wait = measure(daily.Paths(days.levels))[:, 0].tolist()
     return {
-        "drawdown_pct": dict(
-            zip(_PERCENTILES, np.percentile(falls[0], _PERCENTILES).tolist(), strict=True)
-        ),
-        "under_water_days": dict(
-            zip(_PERCENTILES, np.percentile(waits[0], _PERCENTILES).round().tolist(), strict=True)
-        ),
-        "actual_drawdown_pct": float(falls[1][0]),
-        "actual_under_water_days": round(float(waits[1][0])),
+        "drawdown_pct": dict(zip(_PERCENTILES, falls.tolist(), strict=True)),
+        "under_water_days": dict(zip(_PERCENTILES, waits.round().tolist(), strict=True)),
+        "actual_drawdown_pct": fall,
+        "actual_under_water_days": round(wait),
     }
 
 
@@ -301,12 +303,16 @@ def _chances(
     sizes = np.union1d([float(f"{size:.2g}") for size in _DAILY_MOVES / moves], [1.0])
     shifts = days.likely_shifts(count, edge, seed)
     drawn = days.drawn(count, length, seed)
-    chances = daily.pass_chances(daily.chained(drawn, shifts), rules, sizes)
-    low, high = np.quantile(shifts, [0.05, 0.95])
-    recorded, without, *ends = (
-        float(daily.pass_chances(daily.chained(drawn, shift), rules, np.ones(1))[0])
-        for shift in (0.0, days.to_no_edge, low, high)
-    )
+
+    def chances_at(sizes: Floats, shifts: Any) -> Floats:
+        passes = partial(daily.passes, rules=rules, sizes=sizes)
+        return daily.measured(passes, days.levels, drawn, shifts).mean(axis=1)
+
+    chances = chances_at(sizes, shifts)
+    # Without an edge all the shifts are the same, so several of these four are equal.
+    others = 0.0, days.to_no_edge, *np.quantile(shifts, [0.05, 0.95]).tolist()
+    by_shift = {shift: float(chances_at(np.ones(1), shift)[0]) for shift in set(others)}
+    recorded, without, *ends = map(by_shift.__getitem__, others)
     by_size = dict(zip(sizes.tolist(), chances.tolist(), strict=True))
     return {
         "pass_chance": by_size[1.0],

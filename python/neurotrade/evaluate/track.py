@@ -2,24 +2,29 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from neurotrade.evaluate.baselines import first_unseen
+from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.market.symbols import Symbol, asset_of
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.runtime.errors import InputError, NeurotradeWarning
 from neurotrade.trading.display import falls
-from neurotrade.trading.reports.history import trade_table
+from neurotrade.trading.reports.history import History, trade_table
 from neurotrade.trading.reports.positions import MONEY
 from neurotrade.trading.reports.replay import Replay
 from neurotrade.trading.result import Result
+
+_COSTS = ["spread", "commission", "entry_commission", "swap"]
 
 
 class Chart(NamedTuple):
@@ -86,9 +91,15 @@ class Track:
 
     @classmethod
     def of_replay(cls, replay: Replay) -> Self:
-        history, fills, steps = replay.history, replay.fills, replay.gains
-        sums = steps.groupby("time")[["gain", "dip"]].sum()
-        seconds, cents = sums.index.to_numpy(), round(100 * history.deposit) + sums["gain"].cumsum()
+        history, fills = replay.history, replay.fills
+        steps = defaultdict(list)
+        for part in replay.parts:
+            moments = replay.ends[part.symbol] if part.on_bars else part.seconds
+            steps[part.symbol].append((moments, part.gains, part.dips))
+        by_symbol = {name: sums_by_time(parts) for name, parts in steps.items()}
+        charged = charged_cents(history)
+        seconds, gains, dips = sums_by_time([*by_symbol.values(), (*charged, 0 * charged[1])])
+        cents = round(100 * history.deposit) + gains.cumsum()
 
         def running(moments: "pd.Series[int]", money: "pd.Series[float]") -> Floats:
             rows = np.maximum(seconds.searchsorted(moments, "right") - 1, 0)
@@ -103,25 +114,20 @@ class Track:
             name: Chart(prices.bars, prices.broker.symbol.digits, prices.spreads)
             for name, prices in replay.prices.items()
         }
-        own_steps = steps[steps["symbol"] != ""].groupby(["symbol", "time"], as_index=False).sum()
-        by_symbol = own_steps.groupby("symbol")
         return cls(
             history.currency,
             history.deposit,
             history.period,
             seconds,
-            cents.to_numpy() / 100,
-            (cents + sums["dip"]).to_numpy() / 100,
+            cents / 100,
+            (cents + dips) / 100,
             running(booked["time"], booked["result"]),
             running(history.transfers["time"], history.transfers["result"]),
             first,
             _replayed_trades(fills),
             charts,
-            {
-                str(n): (own["time"].to_numpy(), own["gain"].to_numpy() / 100)
-                for n, own in by_symbol
-            },
-            {str(name): _drawdown(own) for name, own in by_symbol},
+            {name: (moments, own / 100) for name, (moments, own, _) in by_symbol.items()},
+            {name: _drawdown(*own) for name, (_, *own) in by_symbol.items()},
             float(history.charges["result"].sum()),
         )
 
@@ -129,7 +135,7 @@ class Track:
     def compounds(self) -> bool:
         """Whether the positions grew with the account, so that gains count as shares of it."""
         trades = self.trades[self.trades["entry_time"].notna() & (self.trades["volume"] > 0)]
-        funds = self._funds_before(trades["entry_time"].to_numpy("M8[s]").view(np.int64))
+        funds = self._funds_before(seconds_of(trades["entry_time"]))
         if len(trades) < 10 or funds.min() <= 0 or funds.max() < 1.25 * funds.min():
             return False
         sizes = np.log(trades["volume"])
@@ -144,13 +150,18 @@ class Track:
         return np.full(len(seconds), max(self.deposit, float(np.median(self.paid_in))))
 
     @property
-    def trade_costs(self) -> "pd.Series[float]":
-        return self.trades[["spread", "commission", "entry_commission", "swap"]].sum(axis=1)
+    def opened(self) -> Seconds:
+        """The time of each trade's entry, or of its exit if the entry is not known."""
+        return seconds_of(self.trades["entry_time"].fillna(self.trades["exit_time"]))
+
+    @cached_property
+    def trade_costs(self) -> Floats:
+        return np.nansum([self.trades[name].to_numpy(float) for name in _COSTS], axis=0)
 
     @cached_property
     def costs(self) -> dict[str, float]:
         """What each kind added to the profit; a cost is negative."""
-        sums = self.trades[["spread", "commission", "entry_commission", "swap"]].sum()
+        sums = self.trades[_COSTS].sum()
         commission = sums["commission"] + sums["entry_commission"]
         costs = {"spread": sums["spread"], "commission": commission, "swap": sums["swap"]}
         costs |= {"other": self.charges} if self.charges else {}
@@ -161,9 +172,29 @@ class Track:
         return funds[self.seconds.searchsorted(seconds)]
 
 
-def _drawdown(steps: pd.DataFrame) -> float:
-    cents = steps["gain"].cumsum().to_numpy()
-    return abs(float(falls(cents, cents + steps["dip"].to_numpy(), 0).min())) / 100
+def sums_by_time(tables: Sequence[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
+    """Each table has times and then columns of values. The result has each time once, in order,
+    and the sums of the values at that time. NaN counts as 0.
+    """
+    moments, *columns = (np.concatenate(column) for column in zip(*tables, strict=True))
+    seconds = times.merged([moments])
+    rows = seconds.searchsorted(moments)
+    return [seconds, *(np.bincount(rows, np.where(np.isnan(c), 0, c)) for c in columns)]
+
+
+def seconds_of(moments: "pd.Series[Any]") -> Seconds:
+    return moments.to_numpy("M8[s]").view(np.int64)
+
+
+def charged_cents(history: History) -> tuple[Seconds, Floats]:
+    """The times and the money of the bookings that belong to no trade."""
+    charges = history.charges
+    return charges["time"].to_numpy(np.int64), np.rint(100 * charges["result"].to_numpy(float))
+
+
+def _drawdown(gains: Floats, dips: Floats) -> float:
+    cents = gains.cumsum()
+    return abs(float(falls(cents, cents + dips, 0).min())) / 100
 
 
 def _chart(result: Result) -> Chart:
@@ -177,30 +208,32 @@ def _chart(result: Result) -> Chart:
 def _trades(result: Result, chart: Chart) -> pd.DataFrame:
     trades, bars, broker = result.trades, result.bars, result.broker
     symbol, deals = broker.symbol, result.ledger.deals
+    opened, closed = (seconds_of(trades[name]) for name in ("entry_time", "exit_time"))
     entered, left = (
-        bars.seconds.searchsorted(trades[name].to_numpy("M8[s]").view(np.int64), "right") - 1
-        for name in ("entry_time", "exit_time")
+        bars.seconds.searchsorted(moments, "right") - 1 for moments in (opened, closed)
     )
-    lots, longs = trades["volume"].to_numpy(), (trades["side"] == "long").to_numpy(bool)
+    lots, entries, exits = (trades[n].to_numpy() for n in ("volume", "entry_price", "exit_price"))
+    longs = (trades["side"] == "long").to_numpy(bool)
     worths = lots * broker.step_cents(bars)[left] / (100 * symbol.lot_step * symbol.point)
     bought, slippage = np.where(longs, entered, left), broker.slippage * symbol.point
     spreads = chart.spreads[bought] + 2 * slippage
-    if result.record.on_ticks:  # a buy at the open shows its spread, and the others get the usual
-        paid = trades["entry_price"].where(longs, trades["exit_price"]) - bars.open[bought]
-        moments = trades["entry_time"].where(longs, trades["exit_time"])
-        paid = paid.where((moments - bars.time[bought] < np.timedelta64(5, "s")) & (paid >= 0))
-        spreads = paid.fillna(paid.median()).to_numpy() + slippage if paid.count() else spreads
-    at_open = np.abs(trades["exit_price"] - bars.open[left] - ~longs * chart.spreads[left])
-    later = (at_open > symbol.point / 2) | (trades["exit_time"] > bars.time[left])
+    if result.record.on_ticks:  # a buy at the open shows its spread; the others get the median
+        paid = np.where(longs, entries, exits) - bars.open[bought]
+        known = (np.where(longs, opened, closed) - bars.seconds[bought] < 5) & (paid >= 0)
+        if known.any():
+            spreads = np.where(known, paid, np.median(paid[known])) + slippage
+    from_open = np.abs(exits - bars.open[left] - ~longs * chart.spreads[left])
+    later = (from_open > symbol.point / 2) | (closed > bars.seconds[left])
     fee = deals["commission"][deals["reason"] == 0].sum() / 100 / (lots.sum() or 1)
-    return trades.assign(
-        worth=worths,
-        spread=-worths * spreads,
-        entry_commission=fee * lots,
-        entry_bar=entered,
-        exit_bar=left,
-        inside=later & (trades["reason"] != "close"),
-    )
+    more = {
+        "worth": worths,
+        "spread": -worths * spreads,
+        "entry_commission": fee * lots,
+        "entry_bar": entered,
+        "exit_bar": left,
+        "inside": later & (trades["reason"] != "close").to_numpy(bool),
+    }
+    return pd.concat([trades, pd.DataFrame(more, trades.index)], axis=1)
 
 
 def _replayed_trades(fills: pd.DataFrame) -> pd.DataFrame:

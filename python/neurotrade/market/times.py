@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import zoneinfo
+from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral
 
@@ -190,6 +191,12 @@ def infer_timeframe(seconds: NDArray[np.int64]) -> int:
     steps[(steps >= 28 * DAY - HOUR) & (steps <= 33 * DAY)] = MONTH
     lengths, counts = np.unique(steps, return_counts=True)
     return int(lengths[counts.argmax()])
+
+
+def merged(clocks: Iterable[NDArray[np.int64]]) -> NDArray[np.int64]:
+    """Every time that is in any of the clocks, in order. `np.unique` is far slower on long ones."""
+    seconds = np.sort(np.concatenate(list(clocks)), kind="stable")
+    return seconds[np.diff(seconds, prepend=seconds[:1] - 1) > 0]
 
 
 def closing_times(seconds: NDArray[np.int64], timeframe: int) -> NDArray[np.int64]:

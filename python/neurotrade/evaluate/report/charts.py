@@ -65,7 +65,7 @@ def periods(track: Track, unseen: int) -> Numbers:
     trades, months = track.trades, track.seconds.astype("M8[s]").astype("M8[M]")
     names = np.arange(months[0], months[-1] + 1).astype(str).tolist()
     gains = np.diff(track.equity, prepend=track.deposit)
-    opened = trades["entry_time"].fillna(trades["exit_time"]).to_numpy("M8[s]").view(np.int64)
+    opened = track.opened
     seen = track.seconds.searchsorted(opened, "right") <= unseen
     days = (opened // times.DAY + 3) % 7  # 1970 began on a Thursday
     money = (trades["result"] + trades["entry_commission"]).to_numpy()

@@ -49,7 +49,9 @@ def fills_of(trades: pd.DataFrame, end: int) -> pd.DataFrame:
 
 def signed_lots(fills: pd.DataFrame) -> Floats:
     """What each bought; a sale is negative."""
-    return (fills["side"] * fills["volume"] * np.where(fills["opens"], 1, -1)).to_numpy(float)
+    return (
+        fills["side"].to_numpy() * fills["volume"].to_numpy(float) * np.where(fills["opens"], 1, -1)
+    )
 
 
 def _without_reversals(trades: pd.DataFrame) -> pd.DataFrame:

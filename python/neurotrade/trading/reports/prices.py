@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Prices:
     stated: Broker
     quotes: Any
 
-    @property
+    @cached_property
     def spreads(self) -> Floats:
         """At each open, as a difference of prices."""
         return self.quotes.open_spreads() * self.broker.symbol.point

@@ -4,9 +4,8 @@ A position whose bars are there is valued on them, by the broker's own quotes. A
 at each later deal in its symbol, which is all that the report shows of the price.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +27,23 @@ _UNPLACED = {
     "lacking": 0.0,
     "beyond": 0.0,
 }
+
+
+class Part(NamedTuple):
+    """One symbol's positions that the bars cover, or its other positions.
+
+    The arrays have a value for each bar, or else for each fill in the symbol.
+
+    gains: The change of the equity, in cents.
+    dips: How far the equity had been under its value at the bar's close, in cents; 0 or negative.
+    """
+
+    symbol: str
+    on_bars: bool
+    fills: pd.DataFrame
+    seconds: Seconds
+    gains: Floats
+    dips: Floats
 
 
 class Replay:
@@ -54,25 +70,23 @@ class Replay:
         self.fills = placed[~placed.index.duplicated()].sort_index()
 
     @cached_property
-    def gains(self) -> pd.DataFrame:
-        """The parts of `gains_of` for all positions, and the charges, whose symbol is ""."""
-        charges = self.history.charges
-        own = _steps(charges["time"], np.rint(100 * charges["result"]), 0).assign(symbol="")
-        parts = (
-            part.assign(symbol=symbol, time=self._ends[symbol])
-            if fills["bar"].iloc[0] >= 0
-            else part.assign(symbol=symbol)
-            for symbol, fills, part in self.gains_of(self.fills)
-        )
-        return pd.concat([*parts, own], ignore_index=True)
+    def parts(self) -> list[Part]:
+        groups = self.fills.groupby(["symbol", self.fills["bar"] >= 0])
+        return [self.part_of(str(symbol), fills) for (symbol, _), fills in groups]
+
+    def part_of(self, symbol: str, fills: pd.DataFrame) -> Part:
+        """`fills` are whole positions. The bars cover all of them or none of them."""
+        if fills["bar"].iloc[0] >= 0:
+            return Part(symbol, True, fills, *_on_bars(fills, self.prices[symbol]))
+        return Part(symbol, False, fills, *_on_deals(fills, self.paths[symbol]))
 
     @cached_property
-    def _ends(self) -> dict[str, Seconds]:
+    def ends(self) -> dict[str, Seconds]:
         """For each bar, the last time within it at which any bar opens. Its gain counts there, so
         that a long bar's close does not show before the short bars of another symbol.
         """
         markets = {symbol: prices.bars for symbol, prices in self.prices.items()}
-        clock = np.unique(np.concatenate([bars.seconds for bars in markets.values()]))
+        clock = times.merged(bars.seconds for bars in markets.values())
         ends = {}
         for symbol, bars in markets.items():
             closes = times.closing_times(bars.seconds, max(bars.timeframe, 1))
@@ -86,49 +100,38 @@ class Replay:
         known = self.fills[["time"]].assign(price=prices.ffill().fillna(prices.bfill()).fillna(1))
         return {str(symbol): path for symbol, path in known.groupby(self.fills["symbol"])}
 
-    def gains_of(self, fills: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
-        """For the fills of whole positions: a symbol, its fills on bars or those off them, and a
-        table in cents of the `gain` at each `time`, and of the `dip` below it that came before.
-
-        On bars, it has a row for each bar. Off them, it has one for each of the symbol's fills.
-        """
-        for (symbol, on_bars), own in fills.groupby(["symbol", fills["bar"] >= 0]):
-            if on_bars:
-                yield str(symbol), own, _on_bars(own, self.prices[str(symbol)])
-            else:
-                yield str(symbol), own, _on_deals(own, self.paths[str(symbol)])
-
 
 def held_along(fills: pd.DataFrame, path: pd.DataFrame) -> Floats:
     """What the positions of `fills` gain if the price rises by 1, after each fill of `path`."""
-    bought = signed_lots(fills) * fills["worth"] * (fills["position"] >= 0)
-    return bought.reindex(path.index, fill_value=0).to_numpy(float).cumsum()
+    return _along(path, fills, _bought(fills)).cumsum()
 
 
-def _steps(seconds: Any, gains: Any, dips: Any) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"time": np.asarray(seconds, np.int64), "gain": np.asarray(gains, float), "dip": dips}
-    )
+def _bought(fills: pd.DataFrame) -> Floats:
+    """An exit whose entry is not in the report counts as 0."""
+    return signed_lots(fills) * fills["worth"].to_numpy() * (fills["position"].to_numpy() >= 0)
 
 
-def _cents(fills: pd.DataFrame) -> "pd.Series[float]":
-    return (100 * fills[MONEY]).round().sum(axis=1)
+def _along(path: pd.DataFrame, fills: pd.DataFrame, values: Floats) -> Floats:
+    """The values of `fills` in their rows of `path`, and 0 in the other rows."""
+    return np.bincount(path.index.searchsorted(fills.index), np.nan_to_num(values), len(path))
 
 
-def _on_deals(fills: pd.DataFrame, path: pd.DataFrame) -> pd.DataFrame:
-    paid = (
-        signed_lots(fills) * fills["worth"] * fills["price"].where(fills["opens"], fills["entry"])
-    )
-    paid = paid.where(fills["position"] >= 0, 0).reindex(path.index, fill_value=0).cumsum()
-    floating = np.rint(100 * (held_along(fills, path) * path["price"] - paid))
-    booked = _cents(fills).reindex(path.index, fill_value=0)
-    return _steps(path["time"], booked + np.diff(floating, prepend=0), 0.0)
+def _cents(fills: pd.DataFrame) -> Floats:
+    return np.nansum([np.rint(100 * fills[name].to_numpy()) for name in MONEY], axis=0)
 
 
-def _on_bars(fills: pd.DataFrame, prices: Prices) -> pd.DataFrame:
+def _on_deals(fills: pd.DataFrame, path: pd.DataFrame) -> tuple[Seconds, Floats, Floats]:
+    entries = np.where(fills["opens"], fills["price"], fills["entry"])
+    paid = _along(path, fills, _bought(fills) * entries).cumsum()
+    floating = np.rint(100 * (held_along(fills, path) * path["price"].to_numpy() - paid))
+    gains = _along(path, fills, _cents(fills)) + np.diff(floating, prepend=0)
+    return path["time"].to_numpy(np.int64), gains, np.zeros(len(path))
+
+
+def _on_bars(fills: pd.DataFrame, prices: Prices) -> tuple[Seconds, Floats, Floats]:
     (at_low, at_high, at_close), _ = _replayed(fills, prices)
     gains = np.bincount(fills["bar"], _cents(fills), len(at_close)) + np.diff(at_close, prepend=0)
-    return _steps(prices.bars.seconds, gains, np.minimum(np.minimum(at_low, at_high) - at_close, 0))
+    return prices.bars.seconds, gains, np.minimum(np.minimum(at_low, at_high) - at_close, 0)
 
 
 def _replayed(fills: pd.DataFrame, prices: Prices) -> tuple[Floats, Floats]:
@@ -137,12 +140,14 @@ def _replayed(fills: pd.DataFrame, prices: Prices) -> tuple[Floats, Floats]:
     deals = np.zeros(len(fills), core.REPLAYED_DEAL)
     for name in ("bar", "position", "side"):
         deals[name] = fills[name]
-    deals["steps"] = np.rint(signed_lots(fills) * fills["side"] / symbol.lot_step)
-    deals["exposed"] = fills["inside"] & ~fills["reason"].isin(("sl", "stop out"))
+    deals["steps"] = np.rint(signed_lots(fills) * deals["side"] / symbol.lot_step)
+    stopped = fills["reason"].isin(("sl", "stop out")).to_numpy()
+    deals["exposed"] = fills["inside"].to_numpy() & ~stopped
     for name in ("price", "entry"):
-        deals[name] = np.round(fills[name] * symbol.points_per_price, 7)
-    deals["swap"], deals["profit"] = np.rint(100 * fills["swap"]), np.rint(100 * fills["profit"])
-    deals["worth"] = 100 * fills["worth"] * symbol.lot_step * symbol.point
+        deals[name] = np.round(fills[name].to_numpy() * symbol.points_per_price, 7)
+    for name in ("swap", "profit"):
+        deals[name] = np.rint(100 * fills[name].to_numpy())
+    deals["worth"] = 100 * fills["worth"].to_numpy() * symbol.lot_step * symbol.point
     order = deals["position"].argsort(kind="stable")
     floating, swaps = core.replay(prices.quotes, deals[order])
     return floating, swaps[order.argsort()]
