@@ -71,7 +71,7 @@ def test_a_portfolio_whose_cross_is_converted_by_its_other_markets():
     partly = nt.audit(result.deals, BARS)
     assert 0.2 < partly.on_bars < 0.5
     assert partly.equity.iloc[-1] == result.equity.iloc[-1]
-    assert "The prices cover" in partly.notes[-1]
+    assert "The bars cover" in partly.notes[-1]
 
 
 def test_a_long_bars_close_does_not_show_before_the_short_bars_of_its_day():

@@ -123,6 +123,13 @@ def test_a_mean_that_was_fitted_or_picked_is_not_believed():
     assert "trained on these bars" in fitted.notes[-1]
 
 
+def test_a_best_size_is_named_only_with_an_edge():
+    lucky, skilled = (following(nt.synthetic.planted(YEAR, strength=s), 0.01) for s in (0, 0.1))
+    assert nt.risk(lucky).best_size > 1
+    assert nt.risk(lucky).facts["Best size"].startswith("none")
+    assert f"{nt.risk(skilled).best_size:g} times the lots" in nt.risk(skilled).facts["Best size"]
+
+
 def test_a_short_record_and_bad_input():
     result = following(nt.synthetic.planted(100), 0.1)
     risk = nt.risk(result)

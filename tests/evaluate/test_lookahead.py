@@ -191,9 +191,9 @@ def test_the_networks_pass_unless_a_subclass_gives_them_the_future(kind):
     [
         (lambda bars: {}, "nothing to check"),
         (BARS.close, "Pass the function"),
-        (lambda bars: BARS.close, "from the bars that it is given"),
+        (lambda bars: BARS.close, "use the bars that it is given"),
         (lambda bars: np.diff(bars.close), "one row for each"),
-        (lambda bars: np.random.default_rng().random(len(bars)), "Seed its random"),
+        (lambda bars: np.random.default_rng().random(len(bars)), "Use a fixed seed"),
     ],
 )
 def test_what_cannot_be_checked_is_refused(subject, message):

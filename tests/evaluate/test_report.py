@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 
 import neurotrade as nt
 import report_files as files
+from neurotrade.evaluate.baselines import columns_of
 
 MARKUP = "</script><img src=x><b>{{7*7}}</b>"
 BARS = nt.synthetic.planted(3_000)
@@ -54,8 +55,8 @@ def test_a_walk_forward_in_the_browser(show):
     bars, broker = BARS.with_symbol(MARKUP), nt.Broker(asset="fx")
     result = nt.walk_forward(Advisor(evaluations=500, seed=41), bars, broker, every=500)
     page = show(nt.report(result, source=MARKUP).html)
-    assert page.inner_text("section >> nth=0").replace("\n", " ").split() == [
-        *nt.assess(result).sentence.split()
+    assert page.text_content("section >> nth=0").split() == [
+        *nt.assess(result).sentence.replace(":", "", 1).split()
     ]
     assert page.inner_text("h1") == f"Advisor on {MARKUP} H1"
     assert page.locator("img").count() == 0
@@ -152,7 +153,7 @@ def test_a_comparison_in_the_browser(show):
     lots = {MARKUP: 0.01 * follows, "large": 0.5 * follows, "against": -0.01 * follows}
     found = nt.compare({name: nt.backtest(values, BARS) for name, values in lots.items()})
     page = show(nt.report(found).html)
-    assert found.verdict.reason in page.inner_text("#verdict")
+    assert found.verdict.reason in page.text_content("#verdict")
     assert page.locator("#ranking td.label").all_inner_texts() == [*found.results, "Buy and hold"]
     assert MARKUP in page.locator("#rivals .legendtext").all_text_contents()
     first, second, last, _ = (line["y"][-1] for line in page.evaluate("data.rivals"))
@@ -166,7 +167,7 @@ def test_a_sweep_in_the_browser(show, tmp_path, monkeypatch):
     with pytest.warns(nt.NeurotradeWarning, match="failed"):
         result = nt.sweep(nt.MLPAdvisor(evaluations=200), grid, {MARKUP: BARS}, every=900, jobs=1)
     page = show(nt.report(result).html)
-    assert result.verdict.reason in page.inner_text("#verdict")
+    assert result.verdict.reason in page.text_content("#verdict")
     assert "and 2 more: window must be" in page.inner_text("body")
     assert page.locator("#seeds .point").count() == 6 + 2
     assert page.locator("#ranks .point").count() == 6
@@ -204,6 +205,23 @@ def test_the_charts_add_up_to_the_figures():
     )
 
 
+def test_the_in_sample_column_leaves_out_models_that_stayed_flat():
+    class Shy(nt.Strategy):
+        def fit(self, bars, broker=None):
+            self.lot = 0.1 * (bars.time[0] == BARS.time[0])  # only the first of five models trades
+
+        def stream(self):
+            return self
+
+        def update(self, open, close):
+            return self.lot * np.sign(close - open)
+
+    result = nt.walk_forward(Shy(), BARS[:600], train=100, every=100)
+    _, trained, _ = columns_of(result)
+    assert trained.figures["net_profit"] == result.in_sample_results[0].stats["net_profit"] != 0
+    assert "4 models that did not trade" in trained.remark
+
+
 def test_a_million_bars_stay_under_15_mb(tmp_path):
     bars = nt.synthetic.planted(1_000_000, timeframe="M1", volatility=20)
     result = nt.backtest(0.01 * np.sign(bars.close - bars.open), bars, nt.Broker(spread=2))
@@ -236,5 +254,5 @@ def test_the_commands_end_in_the_verdict_and_write_the_report(tmp_path, monkeypa
         assert sentence == run.json(*words)["verdict"]["sentence"]
         assert sentence.startswith("An edge: ")
         page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
-        assert all(part in page for part in sentence.removeprefix("An edge:").split(" Next step:"))
+        assert all(part in page for part in sentence.removeprefix("An edge: ").split(" Next step:"))
         assert "end in .html" in run.refused(*words, "--report", "EURUSD_H1.csv")

@@ -1,4 +1,4 @@
-"""The gains of all the symbols of a result, as the one series each that the verdict tests.
+"""The gains of all the symbols of a result, added up for the verdict's tests.
 
 Symbols that move together share their luck. Their gains are added up at each time before anything
 is squared or resampled, so ten copies of a symbol are no more evidence than one.
@@ -23,7 +23,7 @@ _LONGER = 8  # if more do, the periods are so many of the longest bars
 
 @dataclass(frozen=True, eq=False)
 class AccountGains:
-    """Money is in cents. A series has a value for each period, which no bar is longer than."""
+    """Money is in cents. A series has a value for each period. No bar is longer than a period."""
 
     parts: dict[str, Gains]
     periods: list[Any]  # for each part, the period of each of its bars
@@ -43,14 +43,14 @@ class AccountGains:
         return self._summed("profit")
 
     def p_values(self, resampled_sums: Floats | None) -> tuple[float, float]:
-        """Those of the profit and of the timing."""
+        """The p-values of the profit and of the timing."""
         resampled = 0 if resampled_sums is None else 2 * float(np.mean(resampled_sums <= 0))
         risks = self._summed("risks")
         profit = max(significance.p_value(self.profit, risks), min(1.0, resampled))
         return profit, significance.p_value(self._summed("timing"), risks)
 
     def without_rollover(self) -> tuple[Self, str | None]:
-        """Itself if it never traded near one. With the usual hours that are left out."""
+        """As in `Gains`, for each symbol."""
         calm, hours = zip(*(part.without_rollover() for part in self.parts.values()), strict=True)
         return self._with(calm), next(filter(None, hours), None)
 

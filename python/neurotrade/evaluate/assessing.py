@@ -10,7 +10,11 @@ from neurotrade.trading.result import Result
 
 
 def assess(
-    result: Any, trials: int | None = None, *, resamples: int = 2_000, seed: int = 0
+    result: Any,
+    trials: int | None = None,
+    *,
+    resamples: int = significance.RESAMPLES,
+    seed: int = 0,
 ) -> Verdict:
     """Judge whether a result shows an edge, or whether luck could explain it.
 

@@ -28,7 +28,8 @@ class AuditGains:
     """Each series has a value for each of `seconds`, as a share of the capital.
 
     risks: The least size that a gain counts with.
-    least_variance: That of the sum, going by how long and how much was held where no bars are.
+    least_variance: A lower limit for the variance of the sum. It comes from the size and the
+        duration of the positions without bars.
     span: The seconds over which gains without bars may depend on each other; at least a day.
     """
 
@@ -77,10 +78,10 @@ class AuditGains:
         return np.add.reduceat(values, np.flatnonzero(np.diff(spans, prepend=spans[:1] - 1)))
 
     def p_value(self, gains: Floats, resamples: int, seed: int, least_variance: float = 0) -> float:
-        """The test of a result, with the largest variance that there is a reason for.
+        """The test of a back-test's verdict, with the largest of several estimates of the variance.
 
-        Positions that overlap in correlated symbols end at different times, which only the
-        resampling of whole spans sees.
+        Overlapping positions in correlated symbols end at different times. Only the resampling of
+        whole spans sees that they depend on each other.
         """
         if not gains.any():
             return 1.0
@@ -91,9 +92,9 @@ class AuditGains:
         return significance.p_value(gains, sizes * max(1, math.sqrt(variance / (sizes @ sizes))))
 
 
-def is_unforeseeable(replay: Replay, years: float) -> bool:
-    """Whether some gains are too good even beside what the bars before them foretold, or have no
-    bars to be explained by.
+def is_unexplained(replay: Replay, years: float) -> bool:
+    """Whether a symbol has no bars, or its gains are too good even after allowing for what its
+    earlier bars predict.
     """
     for part in replay.parts:
         if not part.on_bars:
@@ -141,11 +142,12 @@ def _on_bars(part: Part, bars: Bars) -> _Table:
 
 
 def _off_bars(part: Part, path: pd.DataFrame) -> _Table:
-    """The prices of the deals stand in for the bars.
+    """Without bars, the prices of the deals are used.
 
-    Whoever waits for a small win shows the same small move each time, however far the price went
-    meanwhile. But such a move's square over the time that it took has the same distribution as over
-    a fixed time. So those ratios give the volatility, and the time held gives the risk.
+    A strategy that waits for a small win shows the same small move each time, however far the price
+    went meanwhile. But the square of such a move, divided by the time it took, has the same
+    distribution as for a fixed time. So these ratios give the volatility, and the time that a
+    position was held gives its risk.
     """
     prices = path["price"].to_numpy()
     spans, moves = np.diff(_market_clock(path["time"].to_numpy())), np.diff(prices) / prices[:-1]
@@ -158,6 +160,6 @@ def _off_bars(part: Part, path: pd.DataFrame) -> _Table:
 
 
 def _market_clock(seconds: Seconds) -> Seconds:
-    """It stands still at weekends, unless there are deals on Saturdays."""
+    """A clock that stops at weekends, unless there are deals on Saturdays."""
     weeks, rest = np.divmod(seconds - times.FIRST_SUNDAY - DAY, WEEK)
     return seconds if (rest // DAY == 5).any() else weeks * 5 * DAY + np.minimum(rest, 5 * DAY)

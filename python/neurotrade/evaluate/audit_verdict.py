@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurotrade.evaluate import reasons, screening, significance, text
-from neurotrade.evaluate.audit_gains import AuditGains, is_unforeseeable
+from neurotrade.evaluate.audit_gains import AuditGains, is_unexplained
 from neurotrade.evaluate.baselines import YEAR
 from neurotrade.evaluate.reasons import DO_NOT_TRADE, Finding
 from neurotrade.evaluate.significance import LEVEL, Moments
@@ -54,7 +54,7 @@ class AuditVerdict(Verdict):
         return {
             "Timing": f"{p_is(self.timing_p_value)}, against {other}",
             **stricter,
-            "Tries survived": _tries(self.tries_survived) if self.tries_survived else "none",
+            "Most tries for an edge": _tries(self.tries_survived),
         }
 
 
@@ -79,7 +79,7 @@ def judge(
     nightly, later = at_rollover(replay), replay.fills["time"] >= since
     robust = AuditGains.of(replay, track, since, nightly)
     trades = track.trades[track.trades["exit_time"] >= np.datetime64(since, "s")]
-    # A tester saw each tick, so its drawdown tells of a risk that the deals may not show.
+    # The tester saw every tick, so its drawdown shows a risk that the deals may hide.
     stated = 0 if first else _stated_drawdown(replay, track) / _USUAL_DRAWDOWN
     profit_p, timing_p, *robust_ps = (
         gains.p_value(series, resamples, seed, stated**2 * (gains is actual))
@@ -122,13 +122,13 @@ def judge(
     )
     score = float(days.sum()) / (float(days.std()) * math.sqrt(len(days)) or math.inf)
     too_good = not history.is_live and score > screening.honest_score(years, len(trades))
-    too_good = too_good and is_unforeseeable(replay, years)
+    too_good = too_good and is_unexplained(replay, years)
     hidden = [name for name in HIDING_RISK if name in warning_signs]
     return _finding(figures, history, hidden, years, too_good, trials is None).with_figures(figures)
 
 
 def _stated_drawdown(replay: Replay, track: Track) -> float:
-    """Of the equity, as a share of the capital."""
+    """The equity drawdown that the report states, as a share of the capital."""
     reported = replay.history.reported
     if track.compounds:
         return reported.get("equity_dd_relative_pct", 0) / 100
@@ -136,7 +136,9 @@ def _stated_drawdown(replay: Replay, track: Track) -> float:
 
 
 def _tries(count: int) -> str:
-    return "over a billion" if count > 10**9 else f"{count:,}"
+    if not count:
+        return "none (the tests fail even if this was the only try)"
+    return "over a billion" if count > 10**9 else f"{count:,} (with more, luck could explain it)"
 
 
 def _what_it_did(figures: Verdict, history: History) -> str:

@@ -1,4 +1,4 @@
-"""`audit`: the figures, the flatteries and the verdict of a report that was written elsewhere."""
+"""`audit`: the figures, the warning signs and the verdict of a MetaTrader report."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,7 +11,7 @@ from neurotrade._core import broker as core
 from neurotrade.evaluate import text
 from neurotrade.evaluate.audit_verdict import judge
 from neurotrade.evaluate.excursions import excursions
-from neurotrade.evaluate.significance import checked_tries
+from neurotrade.evaluate.significance import RESAMPLES, checked_tries
 from neurotrade.evaluate.track import Track
 from neurotrade.evaluate.verdict import Verdict
 from neurotrade.evaluate.warning_signs import warning_signs
@@ -27,9 +27,9 @@ _OF_EQUITY = ("equity_dd", "recovery_factor", "sharpe_ratio")
 
 
 class Audit:
-    """What `nt.audit` found. `nt.assess`, `nt.risk` and `nt.report` take it as they take a result.
+    """What `nt.audit` found. `nt.assess`, `nt.risk` and `nt.report` accept it like a result.
 
-    history: The report's deals and its own figures.
+    history: The deals of the MetaTrader report, and the figures that it states.
     """
 
     def __init__(self, replay: Replay, trials: int | None, broker: Broker | None) -> None:
@@ -38,35 +38,36 @@ class Audit:
 
     @cached_property
     def verdict(self) -> Verdict:
-        """Whether it is an edge, and how many tries it would survive."""
+        """Whether the result is an edge, and with how many tries it would still be one."""
         return self.judged(self.trials)
 
     @cached_property
     def flatteries(self) -> dict[str, str]:
-        """What makes the report look better than its trading, each with a sentence: "martingale",
-        "grid", "held losers", "rollover", "few trades" and "impossible fills".
+        """The warning signs that were found, each with an explanation. Their names are
+        "martingale", "grid", "held losers", "rollover", "few trades" and "impossible fills".
         """
         return warning_signs(self.replay, self.track)
 
     @cached_property
     def equity(self) -> "pd.Series[float]":
-        """At each bar's close. A position without bars is valued at each deal in its symbol.
+        """The equity at each bar's close.
 
-        Deposits and withdrawals after the first trade are left out.
+        A position without bars is valued at each deal in its symbol. Deposits and
+        withdrawals after the first trade are left out.
         """
         index = pd.DatetimeIndex(self.track.seconds.astype("M8[s]"), name="time")
         return pd.Series(self.track.equity, index, name="equity")
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        """The history's, and those still open, with the `worst` and the `best` floating profit."""
+        """The closed and the open trades, each with its `worst` and its `best` floating profit."""
         worst, best = excursions(self.track)
         return self.track.trades[self.history.trades.columns].assign(worst=worst, best=best)
 
     @cached_property
     def stats(self) -> Mapping[str, float]:
-        """The history's figures. Those of the equity are the replay's if bars cover every trade,
-        and else the report's own, if it has any.
+        """The figures of the history. If bars cover every trade, the figures of the equity come
+        from those bars. Otherwise they are taken from the MetaTrader report, if it states them.
         """
         track, own = self.track, self.history.reported
         if self.on_bars == 1:
@@ -87,8 +88,10 @@ class Audit:
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
-        """Of the symbols' daily gains. They are NaN for a symbol without bars whose time is mostly
-        in trades of over a day, since its deals do not show on which day it gained.
+        """The correlations between the symbols' daily gains.
+
+        They are NaN for a symbol that has no bars and is mostly held for more than a day. Its deals
+        do not show on which day it gained.
         """
         trades = self.track.trades
         held = (trades["exit_time"] - trades["entry_time"]).dt.total_seconds()
@@ -103,7 +106,7 @@ class Audit:
 
     @property
     def real_cost_profit(self) -> float:
-        """The net profit if each cost is at least the broker's; NaN without bars."""
+        """The net profit if each cost is raised to your broker's cost. It is NaN without bars."""
         made = self.track.equity[-1] - self.track.deposit - self.replay.fills["extra"].sum()
         return round(float(made), 2) if self.replay.prices else np.nan
 
@@ -115,7 +118,7 @@ class Audit:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must know: the history's notes, and what the prices left unseen."""
+        """Remarks on the history, and on the trades that the bars do not cover."""
         notes = self.history.notes
         if not self.replay.prices:
             notes.append(
@@ -129,7 +132,7 @@ class Audit:
             )
         return notes
 
-    def judged(self, trials: int | None, resamples: int = 2_000, seed: int = 0) -> Verdict:
+    def judged(self, trials: int | None, resamples: int = RESAMPLES, seed: int = 0) -> Verdict:
         """Internal: the verdict for these tries."""
         trials = checked_tries(trials) or self.trials
         return judge(self.replay, self.track, self.flatteries, trials, resamples, seed)
@@ -157,21 +160,23 @@ class Audit:
 
     @property
     def named(self) -> dict[str, str]:
-        """Internal: the flatteries under their titles."""
+        """Internal: the warning signs under their titles."""
         return {name.capitalize(): sentence for name, sentence in self.flatteries.items()}
 
 
 def audit(
     report: Any, markets: Any = None, broker: Any = None, *, trials: int | None = None
 ) -> Audit:
-    """Check the report of any Expert Advisor or account, and name what flatters it.
+    """Check the MetaTrader report of any Expert Advisor or account, and give a verdict.
 
-    report: An `nt.History`, or whatever `nt.read_report` takes.
-    markets: The bars or ticks of its symbols, on the server's clock: one, a list, or a dict by the
-        symbols' names. The deals are replayed on them.
-    broker: The real costs, for all symbols or as a dict by their names; by default `nt.Broker()`.
-    trials: How many settings or strategies were tried to arrive at this one. By default 1 for an
-        account and for a run with `unseen_from`, and else 10,000.
+    The audit also names warning signs, such as a martingale or a grid.
+
+    report: An `nt.History`, or anything that `nt.read_report` accepts.
+    markets: The bars or ticks of the traded symbols, in the server's time zone. Give one, a list,
+        or a dict by symbol name. The deals are replayed on these prices.
+    broker: Your real costs, for all symbols or as a dict by symbol name. By default `nt.Broker()`.
+    trials: How many settings or strategies were tried before this one was chosen. By default 1 for
+        an account and for a test with `unseen_from`, and 10,000 for any other test.
     """
     history = report if isinstance(report, History) else read_report(report)
     trials = checked_tries(trials)

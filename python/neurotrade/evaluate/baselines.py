@@ -1,4 +1,4 @@
-"""A result beside what it should be judged against: its own training, and buy-and-hold."""
+"""A result beside its baselines: its own training result, and buy-and-hold."""
 
 import math
 import statistics
@@ -33,7 +33,7 @@ _ROWS = {
     "won_pct": ("  won, %", ".1f"),
     "long_pct": ("  long, %", ".1f"),
 }
-# The only loss of one winning trade is its entry's commission, which makes a factor of thousands.
+# Buy-and-hold is one trade. Its profit factor would only compare that trade with its commission.
 NOT_OF_HELD = {"profit_factor": math.nan}
 
 
@@ -46,7 +46,7 @@ class Column:
 
 
 def columns_of(result: Result) -> list[Column]:
-    """The result first; for a walk-forward then its in-sample figures; buy-and-hold last."""
+    """The result, then the in-sample figures of a walk-forward test, then buy-and-hold."""
     seen = np.count_nonzero(result.in_sample)
     remark = {
         "in-sample": "In-sample: the model was trained on these bars, so they cannot show an edge.",
@@ -56,11 +56,7 @@ def columns_of(result: Result) -> list[Column]:
     columns = [Column("stats", result.sample.capitalize(), figures_of(result), remark)]
 
     if isinstance(result, WalkForwardResult):
-        folds = [figures_of(fold) for fold in result.in_sample_results]
-        medians = {name: median([fold[name] for fold in folds]) for name in folds[0]}
-        which = f"the median of {len(folds)} models on their" if folds[1:] else "the model on its"
-        remark = f"In-sample: {which} own training bars."
-        columns.append(Column("in_sample", "In-sample", medians, remark))
+        columns.append(_training_column(result))
 
     held, lot = held_beside(result)
     size = (
@@ -71,6 +67,20 @@ def columns_of(result: Result) -> list[Column]:
         remark += f" {held.notes[0]}"
     figures = figures_of(held) | NOT_OF_HELD
     return [*columns, Column("buy_and_hold", "Buy and hold", figures, remark)]
+
+
+def _training_column(result: WalkForwardResult) -> Column:
+    """Models that stayed flat are left out. Their zeros would not fit the others' ratios."""
+    checked = [figures_of(fold) for fold in result.in_sample_results]
+    folds = [fold for fold in checked if fold["total_trades"]] or checked
+    medians = {name: median([fold[name] for fold in folds]) for name in folds[0]}
+    which = f"the median of {len(folds)} models on their" if folds[1:] else "one model on its"
+    remark = f"In-sample: {which} own training bars."
+    if len(checked) < len(result.folds):
+        remark += f" Only {len(checked)} of the {len(result.folds):,} models were checked."
+    if flat := len(checked) - len(folds):
+        remark += f" It leaves out {text.counted(flat, 'model')} that did not trade."
+    return Column("in_sample", "In-sample", medians, remark)
 
 
 def cells_of(columns: list[Column], currency: str) -> text.Cells:
@@ -102,7 +112,7 @@ def held_beside(result: Result, first: int = 0) -> tuple[Result, float]:
 
 
 def largest_lot(result: Result, first: int = 0) -> float:
-    """Of one symbol. A pending order's position may not last up to any open."""
+    """Of one symbol. The position of a pending order can open and close within one bar."""
     deals = result.ledger.deals
     opened = deals["steps"][deals["time"].searchsorted(result.seconds[first]) :].max(initial=0)
     held = np.abs(result.ledger.steps[first:]).max()
@@ -147,5 +157,5 @@ def figures_of(result: Result) -> dict[str, float]:
 
 
 def median(values: Iterable[float]) -> float:
-    """Of those that are defined."""
+    """The median of the values that are not NaN."""
     return statistics.median([value for value in values if not math.isnan(value)] or [math.nan])

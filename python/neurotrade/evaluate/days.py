@@ -1,4 +1,4 @@
-"""A record as single days, and other records that those days could have made."""
+"""A track record as single days, and the simulated tests that are drawn from those days."""
 
 import math
 from collections.abc import Callable
@@ -14,18 +14,18 @@ from neurotrade.evaluate.track import Track, seconds_of
 from neurotrade.market.times import DAY
 from neurotrade.market.validation import Floats, Seconds
 
-_ODDS_AGAINST = 20  # of any one try having an edge, before its record is seen
+_ODDS_AGAINST = 20  # the prior odds against an edge, for each try
 _DAYS_AT_ONCE = 2**14
 
 
 class Levels(NamedTuple):
     """The account in each day, as a share of the capital.
 
-    close, low, high: The equity at the day's end, at its worst, and at its best close.
-    peak: The same at its best within a bar.
-    held: The most that it stayed at for a whole bar, which is what reaches a target.
-    balance: That at the day's start.
-    fall: The deepest from a peak of the same day. Unlike the others it is no level.
+    close, low, high: The equity at the day's end, at its lowest, and at its highest close of a bar.
+    peak: The highest equity within a bar.
+    held: The highest equity that lasted for a whole bar. Only this can reach a profit target.
+    balance: The balance at the day's start.
+    fall: The deepest fall from a peak of the same day. It is a distance, unlike the others.
     """
 
     close: Floats
@@ -39,8 +39,8 @@ class Levels(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Days:
-    """levels: (days,) each, from the equity at each trading day's start.
-    cost: What the costs add to a day on average, which is all that a strategy without an edge gets.
+    """levels: (days,) each, measured from the equity at the start of each trading day.
+    cost: The mean cost of a day, which is negative. A strategy without an edge earns just this.
     """
 
     levels: Levels
@@ -53,7 +53,7 @@ class Days:
         before = np.append(track.deposit, track.equity)[:-1][rows]
         balances = np.append(track.deposit, track.balance)[:-1][rows]
         equity, worst, dates = track.equity[rows], track.worst[rows], dates[rows]
-        # A bar's best equity is not recorded. It lies as far above as the worst lies below.
+        # A bar's best equity is not recorded. Assume it is as far above as the worst is below.
         best = np.maximum(before, equity) + np.maximum(np.minimum(before, equity) - worst, 0)
         peaks = pd.Series(best).groupby(dates).cummax()
         earlier = peaks.groupby(dates).shift().fillna(pd.Series(before)).to_numpy()
@@ -96,13 +96,13 @@ class Days:
         return self.cost - float(self.gains.mean())
 
     def chance_of_edge(self, trials: int) -> float:
-        """That the mean before costs is more than luck, which the best of `trials` would have."""
+        """The chance that the mean before costs is more than the luck of the best of `trials`."""
         gross = self.gains - self.cost
         score = gross.sum() / (math.sqrt(gross @ gross) or 1)
         return 1 / (1 + _ODDS_AGAINST * (trials if score > 0 else 1) * math.exp(-(score**2) / 2))
 
     def likely_shifts(self, count: int, edge: float, seed: int) -> Floats:
-        """(count, 1): with the chance `edge` one within the mean's error, and else `to_no_edge`."""
+        """(count, 1): a share `edge` are errors of the mean, and the others are `to_no_edge`."""
         error = float(self.gains.std()) / math.sqrt(len(self.gains))
         errors = np.random.default_rng([seed, 1]).normal(0, error, (count, 1))
         return np.where(np.arange(count)[:, None] < edge * count, errors, self.to_no_edge)

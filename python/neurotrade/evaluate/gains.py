@@ -63,7 +63,7 @@ class Gains:
         return self.worths * self.bars.open * self.broker.symbol.points_per_price
 
     def without_rollover(self) -> tuple[Self, str | None]:
-        """Itself if it never traded near one. With the usual hours that are left out."""
+        """The gains without the rollover, and the hours left out. Unchanged if none were traded."""
         bars, deals = self.bars, self.deals
         if not (nights := without_rollover.traded_nights(bars, self.broker, deals)):
             return self, None
@@ -77,7 +77,10 @@ class Gains:
         return calm, nights.hours
 
     def at_least_floor(self) -> Self:
-        """Ask prices may be those of an account that pays a commission in place of a spread."""
+        """The gains if each entry pays at least the symbol's floor of the spread.
+
+        Ticks and ask prices may come from an account that pays a commission instead of a spread.
+        """
         broker, bars = self.broker, self.bars
         stated = broker.spread, broker.spread_floor, any(broker.commissions) or None
         if broker.commission_pct or stated != (None,) * 3:
@@ -108,19 +111,18 @@ def _timing(
 ) -> Floats:
     """Each bar's gain from timing.
 
-    It goes by the worth of the positions and by returns, so that the years of high prices do not
-    decide it alone.
+    It uses the positions' worth and the returns, so that years with high prices do not dominate.
     """
     opens = np.append(bars.open, bars.close[-1]) * points
     returns = np.diff(opens) / opens[:-1]
     gains = significance.timing_gains(steps * worths * opens[:-1], returns)
 
-    # What a stop closed inside a bar missed the rest of that bar's move, and what a pending order
-    # opened there had that rest.
+    # A position that a stop closed inside a bar missed the rest of that bar's move. A position that
+    # a pending order opened there got only that rest.
     rows, changes = bars.seconds.searchsorted(deals["time"], "right") - 1, _changes(deals)
     inside = _after_the_open(deals, rows, changes, steps)
     rows, added = rows[inside], changes[inside] * worths[rows[inside]]
-    # Nobody knows for how much of the bar it met the drift, so take the less flattering case.
+    # It is not known for how much of the bar the position was open, so assume the worse case.
     drift = np.maximum(0, added * returns.mean() * opens[rows])
     rest = added * (opens[rows + 1] - deals["price"][inside]) - drift
     return gains + np.bincount(rows, rest, len(bars))
@@ -134,7 +136,7 @@ def _changes(deals: NDArray[np.void]) -> NDArray[np.int64]:
 def _after_the_open(
     deals: NDArray[np.void], rows: NDArray[np.intp], changes: NDArray[np.int64], steps: Floats
 ) -> NDArray[np.bool_]:
-    """The deals that come once the volume is their bar's `steps`, but for the last close."""
+    """Whether each deal came after the trading at its bar's open. The final close never does."""
     before = changes.cumsum() - changes - changes.sum()  # everything is closed at the end
     settled = before == steps[rows]
     return (np.maximum.accumulate(np.where(settled, rows, -1)) == rows) & (deals["reason"] != _END)

@@ -31,7 +31,7 @@ Columns = dict[str, NDArray[np.floating[Any]]]  # one value for each bar
 _LEAST_BARS = 20
 _ALTERED_BARS = 50
 # A cut costs a run over all the bars before it, so in a long history most cuts are early ones.
-_EARLY_BARS = 50_000
+_EARLY_BARS = 10_000
 _LATE_CUTS = 2
 _BAR_COLUMNS = ("open", "high", "low", "close", "volume", "spread")
 
@@ -50,13 +50,14 @@ class Leak:
 
 @dataclass(frozen=True, repr=False)
 class LookaheadCheck:
-    """What `nt.check_lookahead` found. It is true if the check passed.
+    """What `nt.check_lookahead` found. `if check:` is true if the check passed.
 
     columns: The names of the values that were compared.
-    tried: The rows after which the future was taken away.
-    leaks: The first one found in each column, with its `name`, `bar`, `time`, `cut`, `value` and
-        `altered` value.
-    suspects: The columns of the bars that a strategy reads and that foretell too much to be honest.
+    tried: The rows after which the future was removed.
+    leaks: The first leak that was found in each column. A leak has the column's `name`, the row
+        `bar` and its `time`, the `value` there, and the `altered` value when the real bars after
+        row `cut` are removed.
+    suspects: The columns of the bars that a strategy reads and that predict later moves too well.
     """
 
     columns: tuple[str, ...]
@@ -98,14 +99,17 @@ class LookaheadCheck:
 def check_lookahead(
     subject: Any, bars: Bars, broker: Broker | None = None, *, cuts: int = 40, seed: int = 0
 ) -> LookaheadCheck:
-    """Take the future away after each of `cuts` bars, and see whether anything before it changes.
+    """Check whether a function or a strategy uses later bars.
 
-    subject: A function from bars to values for each bar (an array, a table, a dict of arrays, or
-        bars with further columns), or a strategy. Of a strategy, the targets, stops and orders are
-        compared, and its `inputs(bars)` and `predict(bars)` if it has them. One that is not
-        trained yet is trained on the first half of the bars, or the first 10,000.
-    broker: The one that a strategy trades with. By default that of its training.
-    cuts, seed: How many bars to try, and the seed of their choice.
+    The check removes all bars after a chosen bar, and computes everything again. If an earlier
+    value changes, that value has used the future.
+
+    subject: A strategy, or a function that takes bars and returns values for each bar. The function
+        may return an array, a table, a dict of arrays, or bars with more columns. For a strategy,
+        the check compares the targets, stops and orders, and `inputs(bars)` and `predict(bars)` if
+        they exist. An untrained model is first trained on half of the bars, but at most on 10,000.
+    broker: The broker that a strategy trades with. By default the broker of its training.
+    cuts, seed: The number of bars after which the future is removed, and the seed for their choice.
     """
     require_bars(bars)
     cuts, random = checks.whole_number("cuts", cuts, 1), np.random.default_rng(checks.seed(seed))
@@ -115,7 +119,8 @@ def check_lookahead(
     if isinstance(subject, type) or not (is_strategy or callable(subject)):
         raise InputError(
             "Pass the function that makes the values from the bars, or a strategy such as "
-            f"nt.MLPAdvisor(), not {subject!r:.60}. Finished values do not show what they used."
+            f"nt.MLPAdvisor(), not {subject!r:.60}. The check must run your code again, so it "
+            "cannot use finished values."
         )
     with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
         compute: Callable[[Bars], Columns]
@@ -130,8 +135,8 @@ def check_lookahead(
             raise InputError("The function returned no columns, so there is nothing to check.")
         if any(_leaks(whole, compute(bars), bars, len(bars) - 1)):
             raise InputError(
-                "Two runs on the same bars differ, so look-ahead cannot be told from chance. "
-                "Seed its random numbers, and keep no state between runs."
+                "Two runs on the same bars gave different values, so the check cannot find "
+                "look-ahead. Use a fixed seed for random numbers, and keep no state between runs."
             )
         rows = _choose_cuts(
             whole, bars, max(first, min(len(bars), _EARLY_BARS) // 10), cuts, random
@@ -144,7 +149,9 @@ def check_lookahead(
                 try:
                     altered = compute(known)
                 except Exception as error:
-                    error.add_note(f"check_lookahead had given it {len(known):,} of the bars.")
+                    error.add_note(
+                        f"check_lookahead had passed only the first {len(known):,} bars."
+                    )
                     raise
                 for leak in _leaks(whole, altered, bars, cut):
                     leaks.setdefault(leak.name, leak)
@@ -158,7 +165,7 @@ def check_lookahead(
 
 
 def _first_two_rows(compute: Callable[[Bars], Columns], bars: Bars) -> Columns | None:
-    """They show a warm-up that was filled from later rows. A function may refuse so few bars."""
+    """These rows show a warm-up that was filled backwards. A function may refuse so few bars."""
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
         return compute(bars[:2])
     return None
@@ -187,7 +194,7 @@ class _Recorder(Simulation):
         self._note("pending", row, getattr(decision, "pending", None) or None)
 
     def _note(self, name: str, rows: slice, values: Any) -> None:
-        """What is no number, such as "2atr", counts by a checksum."""
+        """A value that is not a number, such as "2atr", is noted as its checksum."""
         if values is not None:
             numbers = np.ravel(values)
             if numbers.dtype.kind not in "fiub":
@@ -248,8 +255,8 @@ def _columns(name: str, values: Any, bars: Bars) -> Columns:
     if table.shape[:1] != (len(bars),):
         raise InputError(
             f"Given {len(bars):,} bars, the function returned the shape {table.shape} for {name}. "
-            "It must work from the bars that it is given and return one row for each, with NaN "
-            "in the warm-up."
+            "It must use the bars that it is given, and return one row for each bar. Use NaN for "
+            "the rows of the warm-up."
         )
     if table.dtype.kind in "mM":  # such as a table's column of times
         table = table.astype(np.int64)
@@ -264,14 +271,14 @@ def _columns(name: str, values: Any, bars: Bars) -> Columns:
 def _choose_cuts(
     columns: Columns, bars: Bars, first: int, count: int, random: np.random.Generator
 ) -> list[int]:
-    """Half are where a column changes or the bars have a gap, for a rare signal or a filled gap
-    shows its look-ahead only there.
+    """Half of the cuts are where a column changes or the bars have a gap. A rare signal or a filled
+    gap shows its look-ahead only there.
     """
     stop = len(bars) - 1
     early = min(stop, first + _EARLY_BARS)
 
     def rows_of(marks: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """The early ones, and as many later ones as a rare event needs."""
+        """The marked early rows. A rare event also gets later rows, up to `count` in all."""
         rows = first + np.flatnonzero(marks[first:stop])
         return rows[: max(count, int(rows.searchsorted(early)))].copy()
 
@@ -319,7 +326,7 @@ def _leaks(whole: Columns, altered: Columns, bars: Bars, cut: int) -> Iterator[L
         after = altered.get(name, np.zeros(cut + 1))[: cut + 1]  # a category not seen yet
         if before.tobytes() == after.tobytes():
             continue
-        # Sums in another order round otherwise. That is no look-ahead.
+        # A sum in another order rounds differently, which is not look-ahead.
         finite, rounding = values[np.isfinite(values)], float(np.finfo(values.dtype).eps)
         typical = float(np.abs(finite - np.median(finite)).mean()) if len(finite) else 0
         same = np.isclose(after, before, 8 * rounding, typical * rounding**0.6, equal_nan=True)

@@ -20,8 +20,8 @@ def paired(
 ) -> pd.DataFrame:
     """A row for each target that either has traded. Slippage is in points, and positive if it cost.
 
-    Trades that were opened for one target count as one, so a fill in parts or a late one is no
-    other trade.
+    Trades that were opened for the same target count as one trade. So a partial or a late fill
+    does not look like an extra trade.
     """
     ours, theirs = (_by_target(trades, feeds).reset_index() for trades in (tested, live))
     both = ours.merge(theirs, "outer", _KEYS, suffixes=("_tested", "_live"))

@@ -1,4 +1,4 @@
-"""`risk`: what else could have happened, and what it would take to spoil a result."""
+"""`risk`: the drawdowns to expect, a prop firm's test, and the effect of higher costs."""
 
 import dataclasses
 import math
@@ -11,9 +11,11 @@ import numpy as np
 from neurotrade.evaluate import days as daily
 from neurotrade.evaluate import text
 from neurotrade.evaluate.audit_verdict import usual_tries
-from neurotrade.evaluate.auditing import as_audit
+from neurotrade.evaluate.auditing import Audit, as_audit
+from neurotrade.evaluate.baselines import tries_of
 from neurotrade.evaluate.days import Days
 from neurotrade.evaluate.excursions import lost_by_delay
+from neurotrade.evaluate.significance import RESAMPLES, checked_resamples, checked_tries
 from neurotrade.evaluate.track import Track
 from neurotrade.evaluate.warning_signs import HIDING_RISK
 from neurotrade.market.times import DAY
@@ -25,36 +27,39 @@ from neurotrade.trading.result import Result
 from neurotrade.trading.rules import day_starts
 
 LEAST_DAYS = 20
+USUAL_DAYS = 365  # for a prop firm's test
 _LONGEST = 2_600  # days of a path
 _MOST_VALUES = 2 * 10**6  # days of all paths
 _USUAL_RULES: dict[str, Any] = {"daily_loss": 0.05, "total_loss": 0.1}
 _USUAL_TARGET = 0.1
 _PERCENTILES = (5, 25, 50, 75, 95, 99)
-_DAILY_MOVES = np.geomspace(0.001, 0.05, 18)  # the sizes that are tried give about these
+_DAILY_MOVES = np.geomspace(0.001, 0.05, 18)  # typical daily gains at the sizes to try
 
 
 @dataclass(frozen=True, repr=False)
 class Risk:
-    """What `nt.risk` found. Chances are from 0 to 1, and a figure that there is none of is NaN.
+    """What `nt.risk` found. Chances are from 0 to 1. A figure that cannot be computed is NaN.
 
-    currency: That of the account.
-    days: The trading days that were resampled. With fewer than 20 there is no resampling.
-    edge_chance: The share of the resampled records that keep the record's mean before costs.
-    drawdown_pct: The largest drawdown in a record as long as this one, by percentile.
-    under_water_days: The same for the longest time under an earlier peak, in calendar days.
-    actual_drawdown_pct, actual_under_water_days: Those of the record itself.
-    rules: The prop firm's, in words.
-    pass_chance: That of reaching the target in time without breaking a rule, at the size traded.
-    pass_interval: Where that lies nine times in ten, given how little a record tells of its mean.
-    pass_chance_as_recorded, pass_chance_without_edge: The chance if the record's mean is the true
-        one, and if only the costs are.
-    pass_chances: `pass_chance` for other sizes, each a multiple of the size traded.
-    best_size, best_pass_chance: The one of those with the highest chance, and that chance.
-    net_profit: The money made in the whole test.
-    costs: What the spread, the commission and the swap added to it. A cost is negative.
-    profit_at_costs: The net profit if each cost were 1.5 and 2 times as high.
+    currency: The account's currency.
+    days: The number of trading days that were resampled. Resampling needs at least 20.
+    edge_chance: The estimated chance that the result has an edge before costs. This share of the
+        simulated tests keeps the result's mean daily gain.
+    drawdown_pct: The largest drawdown in a simulated test of the same length, by percentile.
+    under_water_days: The longest drawdown in such a test, in calendar days, by percentile.
+    actual_drawdown_pct, actual_under_water_days: The same two figures for the real test.
+    rules: The prop firm's rules, in words.
+    pass_chance: The chance of reaching the target in time without breaking a rule, with the lots
+        that were traded.
+    pass_interval: The 90% interval of that chance. It is wide if the mean daily gain is uncertain.
+    pass_chance_as_recorded, pass_chance_without_edge: The chance if the mean daily gain continues,
+        and the chance if the strategy has no edge and only pays its costs.
+    pass_chances: `pass_chance` for other sizes. A size of 2 means twice the lots that were traded.
+    best_size, best_pass_chance: The size with the highest chance, and that chance.
+    net_profit: The net profit of the whole test.
+    costs: What the spread, the commission and the swap added to the profit. A cost is negative.
+    profit_at_costs: The net profit if each cost were 1.5 times and 2 times as high.
     late_profit: The net profit if each trade were entered one bar later.
-    notes: What a reader of these must know.
+    notes: Warnings about these figures.
     """
 
     currency: str
@@ -81,33 +86,56 @@ class Risk:
     @property
     def facts(self) -> dict[str, str]:
         """The figures in words."""
-        facts, currency = {}, self.currency
-        if falls := self.drawdown_pct:
-            waits, (low, high) = self.under_water_days, self.pass_interval
-            size = (
-                "the size traded" if self.best_size == 1 else f"{self.best_size:g} times the lots"
-            )
-            facts = {
-                "Largest drawdown": f"{self.actual_drawdown_pct:.1f}% here. Expect "
-                f"{falls[50]:.1f}%, and {falls[95]:.1f}% in a bad case (1 in 20)",
-                "Longest drawdown": f"{self.actual_under_water_days:,.0f} days here. Expect "
-                f"{waits[50]:,.0f}, and {waits[95]:,.0f} in a bad case (1 in 20)",
-                "Prop-firm rules": self.rules,
-                "Chance of passing": f"{self.pass_chance:.0%}"
-                + f" (it could be {low:.0%} to {high:.0%})" * (high - low >= 0.015),
-                "If the result repeats": f"{self.pass_chance_as_recorded:.0%} chance of passing",
-                "Without an edge": f"{self.pass_chance_without_edge:.0%} chance of passing",
-                "Best size": f"{size} ({self.best_pass_chance:.0%} chance of passing)"
-                if self.best_pass_chance
-                else "no size passes",
-            }
+        return self._drawdown_facts | self.firm_facts | self.cost_facts
+
+    @property
+    def _drawdown_facts(self) -> dict[str, str]:
+        falls, waits = self.drawdown_pct, self.under_water_days
+        if not falls:
+            return {}
+        return {
+            "Largest drawdown": f"{self.actual_drawdown_pct:.1f}% in this test. Expect "
+            f"{falls[50]:.1f}%, and {falls[95]:.1f}% in a bad case (1 in 20)",
+            "Longest drawdown": f"{self.actual_under_water_days:,.0f} days in this test. Expect "
+            f"{waits[50]:,.0f}, and {waits[95]:,.0f} in a bad case (1 in 20)",
+        }
+
+    @property
+    def firm_facts(self) -> dict[str, str]:
+        """Internal: the facts of the prop firm's test."""
+        if not self.pass_chances:
+            return {}
+        chance, (low, high) = f"{self.pass_chance:.0%}", self.pass_interval
+        if high - low >= 0.015:
+            chance += f" (it could be {low:.0%} to {high:.0%})"
+        elif high < 0.005 and self.best_size > 1:
+            chance += " (the lots are too small to reach the target)"
+        return {
+            "Prop-firm rules": self.rules,
+            "Chance of passing": chance,
+            "If the result repeats": f"{self.pass_chance_as_recorded:.0%} chance of passing",
+            "Without an edge": f"{self.pass_chance_without_edge:.0%} chance of passing",
+            "Best size": self._best_size(),
+        }
+
+    @property
+    def cost_facts(self) -> dict[str, str]:
+        """Internal: the net profit at higher costs and with late entries."""
         changed = {f"At {n:g} times the costs": money for n, money in self.profit_at_costs.items()}
         if not math.isnan(self.late_profit):
             changed["Entering one bar late"] = self.late_profit
-        return facts | {
-            name: f"{money:+,.2f} {currency} instead of {self.net_profit:+,.2f}"
+        return {
+            name: f"{money:+,.2f} {self.currency} instead of {self.net_profit:+,.2f}"
             for name, money in changed.items()
         }
+
+    def _best_size(self) -> str:
+        if not self.best_pass_chance:
+            return "no size passes"
+        if self.edge_chance < 0.5:  # large lots then pass most often, which is no advice to give
+            return "none, because an edge is unlikely. Passing would be luck at any size"
+        size = "the lots traded" if self.best_size == 1 else f"{self.best_size:g} times the lots"
+        return f"{size} ({self.best_pass_chance:.0%} chance of passing)"
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values."""
@@ -124,50 +152,45 @@ def risk(
     result: Any,
     rules: Broker | None = None,
     *,
-    within: int = 365,
+    within: int = USUAL_DAYS,
     trials: int | None = None,
-    resamples: int = 2_000,
+    resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> Risk:
-    """Resample a result's days for its drawdowns and its chance of passing a prop firm's rules, and
-    price it at higher costs and with late entries.
+    """Estimate the drawdowns to expect, and the chance of passing a prop firm's test.
 
-    result: That of a back-test or a walk-forward test, an `nt.History` or an `nt.Audit`.
-    rules: A broker with the firm's rules. By default those of the result's broker, or else a daily
-        loss of 5%, a total loss of 10% and a target of 10%.
-    within: The calendar days in which the target must be reached.
-    trials: As in `nt.assess`. The more there were, the less the record's mean is believed.
-    resamples, seed: Those of the bootstrap.
+    The estimates come from simulated tests, which are made by resampling the result's days. The
+    profit is also computed with higher costs and with late entries.
+
+    result: The result of a back-test or a walk-forward test, an `nt.History` or an `nt.Audit`.
+    rules: An `nt.Broker` with the firm's rules. By default the rules of the result's broker. If it
+        has none, they are a daily loss of 5%, a total loss of 10% and a target of 10%.
+    within: The number of calendar days in which the target must be reached.
+    trials: As in `nt.assess`. With more tries, an edge is less likely.
+    resamples, seed: The number of simulated tests, and their seed.
     """
-    found = None if isinstance(result, Result) else as_audit(result)
-    if not (found or isinstance(result, Result)):
+    found = result if isinstance(result, Result) else as_audit(result)
+    if found is None:
         raise InputError(
-            "risk takes one result of nt.backtest or nt.walk_forward, or a report from "
-            f"nt.read_report or nt.audit, not {result!r:.60}."
+            "risk takes one result of nt.backtest, nt.walk_forward, nt.read_report or nt.audit, "
+            f"not {result!r:.60}."
         )
-    return risk_of(
-        found or result,
-        found.track if found else Track.of_result(result),
-        rules,
-        within,
-        trials,
-        resamples,
-        seed,
-    )
-
-
-def risk_of(
-    result: Any,
-    track: Track,
-    rules: Broker | None = None,
-    within: int = 365,
-    trials: int | None = None,
-    resamples: int = 2_000,
-    seed: int = 0,
-) -> Risk:
-    """`risk`, for a result or an audit whose track is there."""
     within, seed = checks.whole_number("within", within, 1, 3_650), checks.seed(seed)
-    resamples = checks.whole_number("resamples", resamples, 100, 1_000_000)
+    trials, resamples = checked_tries(trials), checked_resamples(resamples)
+    track = Track.of_result(found) if isinstance(found, Result) else found.track
+    return estimate(found, track, rules, within, trials, resamples, seed)
+
+
+def estimate(
+    result: Result | Audit,
+    track: Track,
+    rules: Broker | None,
+    within: int,
+    trials: int | None,
+    resamples: int,
+    seed: int,
+) -> Risk:
+    """`risk` with checked arguments. The report has the track already, and passes it in."""
     rules = _with_usual_rules(as_broker(result.broker if rules is None else rules))
     trials, doubt, notes = _circumstances(result, track, trials)
     first = track.first_unseen * (track.first_unseen < len(track.seconds))
@@ -175,22 +198,19 @@ def risk_of(
         track, slice(first, _last_row(result, track, first)), _dates(track, rules.firm_zone)
     )
 
-    made, paid = (
-        float(track.equity[-1]) - track.deposit,
-        sum(min(c, 0) for c in track.costs.values()),
-    )
+    made = float(track.equity[-1]) - track.deposit
+    paid = sum(min(cost, 0) for cost in track.costs.values())
     lost = lost_by_delay(track)
+    has_bars = len(lost) and np.isnan(lost).mean() <= 0.05
     figures = Risk(
-        track.currency,
-        len(days.gains),
-        round(made, 2),
-        track.costs,
-        {factor: round(made + (factor - 1) * paid, 2) for factor in (1.5, 2)},
-        math.nan
-        if not len(lost) or np.isnan(lost).mean() > 0.05
-        else round(made - float(np.nansum(lost)), 2),
-        _in_words(rules, within),
-        notes,
+        currency=track.currency,
+        days=len(days.gains),
+        net_profit=round(made, 2),
+        costs=track.costs,
+        profit_at_costs={factor: round(made + (factor - 1) * paid, 2) for factor in (1.5, 2)},
+        late_profit=round(made - float(np.nansum(lost)), 2) if has_bars else math.nan,
+        rules=_in_words(rules, within),
+        notes=notes,
     )
     if len(days.gains) < LEAST_DAYS or not days.gains.any():
         notes.append(
@@ -200,18 +220,16 @@ def risk_of(
     edge = 0.0 if doubt else days.chance_of_edge(trials)
     if doubt:
         notes.append(f"The estimates assume that there is no edge, because {doubt}.")
-    spreads, chances = (
-        _spreads(days, track.compounds, edge, resamples, seed),
-        _chances(days, rules, within, edge, resamples, seed),
-    )
-    return dataclasses.replace(figures, edge_chance=edge, **spreads, **chances)
+    drawdowns = _drawdowns(days, track.compounds, edge, resamples, seed)
+    chances = _chances(days, rules, within, edge, resamples, seed)
+    return dataclasses.replace(figures, edge_chance=edge, **drawdowns, **chances)
 
 
 def _circumstances(result: Any, track: Track, trials: int | None) -> tuple[int, str, list[str]]:
-    """The tries, why the record's mean says nothing if it does not, and the notes."""
+    """The number of tries, any reason to distrust the mean daily gain, and the notes."""
     notes, doubt = [], ""
     if isinstance(result, Result):
-        usual = max(part.record.trials for part in result.by_symbol.values())
+        usual = tries_of(result)
         if track.first_unseen == len(track.seconds):
             doubt = "the model was trained on these bars"
         if result.breach is not None or result.target_reached is not None:
@@ -234,15 +252,11 @@ def _circumstances(result: Any, track: Track, trials: int | None) -> tuple[int, 
             notes.append(
                 "Trades without bars do not show their worst moments, so the real risk is higher."
             )
-    return (
-        checks.whole_number("trials", usual if trials is None else trials, 1, 10**12),
-        doubt,
-        notes,
-    )
+    return trials or usual, doubt, notes
 
 
 def _last_row(result: Any, track: Track, first: int) -> int | None:
-    """Where the trading stopped, if it had to. The idle days after that would hide its risk."""
+    """The row at which ruin or a rule stopped the trading. Later idle days would hide the risk."""
     if not isinstance(result, Result) or track.trades.empty:
         return None
     if not (result.ledger.ruined or result.ledger.ending or "no margin" in result.rejections):
@@ -273,7 +287,9 @@ def _in_words(rules: Any, within: int) -> str:
     return f"make {target}, and never lose {losses}"
 
 
-def _spreads(days: Days, compounds: bool, edge: float, resamples: int, seed: int) -> dict[str, Any]:
+def _drawdowns(
+    days: Days, compounds: bool, edge: float, resamples: int, seed: int
+) -> dict[str, Any]:
     length = min(len(days.gains), _LONGEST)
     count = min(resamples, _MOST_VALUES // length)
     shifts = days.likely_shifts(count, edge, seed)

@@ -1,7 +1,7 @@
-"""Signs that values which cannot be proved causal have seen the future.
+"""Signs of look-ahead in values that cannot be proved causal.
 
-An honest forecast of a real market is weak. So a result or a column is suspect if it is clearly
-stronger than any honest one, in what the earlier bars alone could not have foretold.
+An honest forecast of a real market is weak. So a result or a column is suspect if it predicts the
+next moves far better. The part of a move that earlier bars predict does not count.
 """
 
 import math
@@ -16,8 +16,8 @@ from neurotrade.market.validation import Floats
 # The most that counts as honest: a yearly Sharpe ratio, the same for a single trade, and a column's
 # correlation with a later move.
 _SHARPE, _TRADE_SHARPE, _CORRELATION = 4, 0.35, 0.3
-_LUCK = 3  # standard errors by which an honest value may pass those
-_LEAST_SCORE = 6.5  # and a t-statistic under this is never suspect
+_LUCK = 3  # standard errors by which an honest value may exceed those limits
+_LEAST_SCORE = 6.5  # a t-statistic under this is never suspect
 _LEAST_YEARS = 1.25  # a shorter test counts as this long, or a true t of 6 would often be suspect
 _LAGS, _MOST_BARS, _LONGEST_HORIZON = 8, 100_000, 1_024
 
@@ -32,31 +32,35 @@ def honest_score(years: float, trades: int) -> float:
 def is_too_good(gains: Floats, exposures: Floats, bars: Bars, years: float, trades: int) -> bool:
     """`gains` are those of each bar in money, and `exposures` the worth of what was held in it."""
     bound = honest_score(years, trades)
-    if _score(gains) > bound and _score(gains - exposures * _foreseeable(bars)) > bound:
+    if _score(gains) > bound and _score(gains - exposures * _predictable(bars)) > bound:
         return True
     # A leak that seldom changes the side gains little, but those changes are nearly always right.
     sides = np.append(np.sign(exposures[1:]), np.nan)  # at the bars that decided them
-    return bool(_foresight(sides[-_MOST_BARS:], _surprises(bars[-_MOST_BARS:]), _CORRELATION))
+    return bool(
+        _excess_correlation(sides[-_MOST_BARS:], _residual_path(bars[-_MOST_BARS:]), _CORRELATION)
+    )
 
 
 @np.errstate(all="ignore")
 def leaking_columns(bars: Bars, names: Iterable[str], strictly: bool = True) -> dict[str, float]:
-    """Those whose value or change foretells the moves after it too well, with that correlation.
+    """The columns whose value or change predicts later moves too well, with the correlation.
 
-    Unless `strictly`, those that foretell them clearly at all.
+    If not `strictly`, any correlation counts that luck cannot explain.
     """
     if not (names := sorted(names)) or len(bars := bars[-_MOST_BARS:]) < 30:
         return {}
-    path, found = _surprises(bars), {}
+    path, found = _residual_path(bars), {}
     for name in names:
         column = bars.extra[name]
         forms = column, np.diff(column, prepend=np.nan), column - bars.close
-        if strength := max(_foresight(form, path, _CORRELATION * strictly) for form in forms):
+        if strength := max(
+            _excess_correlation(form, path, _CORRELATION * strictly) for form in forms
+        ):
             found[name] = strength
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 
 
-def _foresight(values: Floats, path: Floats, allowed: float) -> float:
+def _excess_correlation(values: Floats, path: Floats, allowed: float) -> float:
     """The highest correlation with the move over 1, 2, 4, ... bars that is too high; or 0."""
     known = np.isfinite(values)
     if np.count_nonzero(known) < 30:
@@ -87,13 +91,13 @@ def _returns(bars: Bars) -> Floats:
     return np.diff(bars.close, prepend=bars.open[0]) / bars.open
 
 
-def _surprises(bars: Bars) -> Floats:
-    """The running sum of the returns that could not be foreseen, without their extremes."""
-    surprises = _returns(bars) - _foreseeable(bars)
-    return surprises.clip(*np.quantile(surprises, [0.002, 0.998])).cumsum()
+def _residual_path(bars: Bars) -> Floats:
+    """The running sum of the returns that were not predictable, without their extremes."""
+    residuals = _returns(bars) - _predictable(bars)
+    return residuals.clip(*np.quantile(residuals, [0.002, 0.998])).cumsum()
 
 
-def _foreseeable(bars: Bars) -> Floats:
+def _predictable(bars: Bars) -> Floats:
     """The part of each bar's return that the last returns, the hour and causal columns explain."""
     returns = _returns(bars)
     if len(bars) < 200:

@@ -16,6 +16,7 @@ from neurotrade.market.validation import Floats
 from neurotrade.runtime import checks
 
 LEVEL = 0.05  # of the doubled tail, which is what a 95% interval leaves out
+RESAMPLES = 2_000
 POWER = 0.8  # with which a Sharpe ratio counts as detectable
 
 _NORMAL = NormalDist()

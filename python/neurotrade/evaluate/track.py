@@ -1,4 +1,4 @@
-"""`Track`: what an account did, in one form for a test, a portfolio and a replayed report."""
+"""`Track`: an account's track record, in one form for a test, a portfolio and an audit."""
 
 import math
 import warnings
@@ -38,7 +38,7 @@ class Track:
     """Money is in the account's currency, and the arrays have a value for each of `seconds`.
 
     paid_in: The deposit with all later deposits and withdrawals, which `equity` leaves out.
-    first_unseen: The row from which it is out-of-sample; past the end if it never is.
+    first_unseen: The first out-of-sample row. It is past the end if there is none.
     trades: The columns of `result.trades`, and:
         worth: what the trade gains if the price rises by 1.
         spread, entry_commission: the costs that are not among those columns; negative.
@@ -143,7 +143,7 @@ class Track:
         return bool(np.polyfit(np.log(funds), sizes, 1)[0] > 0.5)
 
     def capital_at(self, seconds: Seconds) -> Floats:
-        """What a gain at these times is a share of."""
+        """The capital at these times. Gains are measured as shares of it."""
         if self.compounds:
             funds = self._funds_before(seconds)
             return np.maximum(funds, self.deposit / 100)
@@ -155,12 +155,18 @@ class Track:
         return seconds_of(self.trades["entry_time"].fillna(self.trades["exit_time"]))
 
     @cached_property
+    def trades_by_symbol(self) -> dict[str, NDArray[np.intp]]:
+        """The rows of each symbol's trades."""
+        groups = self.trades.groupby("symbol").indices
+        return {str(symbol): np.asarray(rows) for symbol, rows in groups.items()}
+
+    @cached_property
     def trade_costs(self) -> Floats:
         return np.nansum([self.trades[name].to_numpy(float) for name in _COSTS], axis=0)
 
     @cached_property
     def costs(self) -> dict[str, float]:
-        """What each kind added to the profit; a cost is negative."""
+        """What each kind of cost added to the profit. A cost is negative."""
         sums = self.trades[_COSTS].sum()
         commission = sums["commission"] + sums["entry_commission"]
         costs = {"spread": sums["spread"], "commission": commission, "swap": sums["swap"]}
@@ -177,9 +183,12 @@ def sums_by_time(tables: Sequence[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]
     and the sums of the values at that time. NaN counts as 0.
     """
     moments, *columns = (np.concatenate(column) for column in zip(*tables, strict=True))
+    columns = [np.where(np.isnan(column), 0, column) for column in columns]
+    if (moments[1:] > moments[:-1]).all():  # as for the bars of one symbol
+        return [moments, *columns]
     seconds = times.merged([moments])
     rows = seconds.searchsorted(moments)
-    return [seconds, *(np.bincount(rows, np.where(np.isnan(c), 0, c)) for c in columns)]
+    return [seconds, *(np.bincount(rows, column) for column in columns)]
 
 
 def seconds_of(moments: "pd.Series[Any]") -> Seconds:
@@ -198,7 +207,7 @@ def _drawdown(gains: Floats, dips: Floats) -> float:
 
 
 def _chart(result: Result) -> Chart:
-    """Finer prices may have given the test other spreads, so they are brought to its mean."""
+    """Finer prices may have given the test other spreads, so the bars' are scaled to its mean."""
     with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
         points = result.broker.quotes(result.bars).open_spreads()
     symbol, scale = result.broker.symbol, result.record.mean_spread / (points.mean() or math.inf)

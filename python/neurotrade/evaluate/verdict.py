@@ -124,13 +124,15 @@ class Verdict:
             rest = self._money(self.net_profit - self.rollover_profit)
             rows["Without the rollover"] = f"{rest}, {p_is(self.robust_p_value)}"
         luck = f"the luckiest of {self.trials:,} tries" if self.trials > 1 else "0"
-        return rows | {
+        rows |= {
             "Buy and hold": f"{self._money(self.buy_and_hold)} ({self.long_share:.0%} of the "
             "strategy's trades were long)",
             "Break-even spread": self._break_even(),
-            "Deflated Sharpe ratio": f"{self.deflated_sharpe:.0%} confidence that the Sharpe ratio "
-            f"is above {luck}",
         }
+        if self.trades >= LEAST_TRADES:  # with fewer trades, this confidence would mislead
+            confidence = f"{self.deflated_sharpe:.0%} confidence"
+            rows["Deflated Sharpe ratio"] = f"{confidence} that the Sharpe ratio is above {luck}"
+        return rows
 
     def _break_even(self) -> str:
         if not math.isnan(room := self.break_even_spread):

@@ -14,9 +14,9 @@ from neurotrade.market.times import DAY, HOUR
 from neurotrade.trading.reports.positions import MONEY, STILL_OPEN, UNPRICED, signed_lots
 from neurotrade.trading.reports.replay import Replay
 
-# With any of these, a record may lack the rare loss or the real fills that decide the result.
+# With any of these, a report may lack a rare large loss, or its prices may not be real.
 HIDING_RISK = ("martingale", "grid", "held losers", "impossible fills")
-_LARGER = 1.05  # a size of more than this many times the last was raised
+_LARGER = 1.05  # lots count as raised above this multiple of the last lots
 
 
 def warning_signs(replay: Replay, track: Track) -> dict[str, str]:
@@ -78,7 +78,7 @@ def _additions(fills: pd.DataFrame) -> pd.DataFrame:
 
 
 def _averages_down(entries: pd.DataFrame) -> pd.DataFrame:
-    """The entries that add to a losing position, if that is the rule and no accident."""
+    """The entries that add to a losing position, if the strategy does that regularly."""
     adds = entries[entries["adds"]]
     against = adds[adds["against"]]
     systematic = len(against) >= max(5, 0.05 * len(entries), 0.75 * len(adds))
@@ -112,7 +112,7 @@ def _into_losses(entries: pd.DataFrame) -> str:
 
 
 def _after_losses(trades: pd.DataFrame) -> str:
-    """Sizes beside that of the trade before, in its symbol and else in the whole account."""
+    """Compares each trade's lots with the trade before: in its symbol, and then in the account."""
     trades = trades[trades["entry_time"].notna() & (trades["volume"] > 0)]
     trades = trades.sort_values("entry_time", kind="stable")
     for within in (trades["symbol"], np.zeros(len(trades))):
@@ -120,7 +120,7 @@ def _after_losses(trades: pd.DataFrame) -> str:
             ["volume", "profit", "exit_time", "side", "entry_price"]
         ].shift()
         closed = last["exit_time"] <= trades["entry_time"]
-        # One that is still open has lost if the price has moved against it, as in a hedged zone.
+        # An open trade counts as a loss if the price moved against it, as in zone recovery.
         turned = last["side"] != trades["side"]
         moved = np.where(last["side"] == "long", 1, -1) * (
             trades["entry_price"] - last["entry_price"]

@@ -32,7 +32,7 @@ class Nights(NamedTuple):
 
 
 def traded_nights(bars: Bars, broker: Broker, deals: NDArray[Any]) -> Nights | None:
-    """None if it never traded near one. A daily bar's rollover cannot be cut out of it."""
+    """None if no deal was near a rollover. A daily bar's rollover cannot be cut out of it."""
     if not (broker.rolls_over and 0 < bars.timeframe <= 4 * HOUR and len(deals)):
         return None
     earliest, latest = bars.rollovers.around(bars.seconds)

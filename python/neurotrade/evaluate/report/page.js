@@ -91,7 +91,7 @@ function drawSymbols({ lines, names, correlations }) {
 function drawRisk({ sizes, chances }) {
   const marker = { color: color("unseen"), size: sizes.map((size) => (size === 1 ? 11 : 4)) };
   draw("sizes", [{ x: sizes, y: chances, mode: "lines+markers", marker, hovertemplate: "%{x} times: %{y:.0f}%<extra></extra>" }], {
-    xaxis: axis({ type: "log", dtick: "D2", minorloglabels: "complete", title: title("Times the size traded") }),
+    xaxis: axis({ type: "log", dtick: "D2", minorloglabels: "complete", title: title("Multiple of the lots traded") }),
     yaxis: axis({ ticksuffix: "%", rangemode: "tozero" }),
   });
 }
@@ -135,7 +135,7 @@ function drawSweep({ seeds, trained, tested, labels, axes, later }) {
   }
   drawRanks("ranks", { x: trained, y: tested, text: labels.map(plain), hoverinfo: "text" }, ...axes);
   drawRanks("halves", { x: later.map((_, i) => i + 1), y: later, hoverinfo: "x+y", mode: "lines+markers" },
-    "Rank on one half (1 is best)", "Mean rank on the other");
+    "Rank on one half (1 is best)", "Mean rank on the other half");
 }
 
 drawEquity();

@@ -15,7 +15,8 @@ from neurotrade.evaluate.comparison import Comparison
 from neurotrade.evaluate.naming import name_of
 from neurotrade.evaluate.report import charts, tables, trades
 from neurotrade.evaluate.reviewing import Review
-from neurotrade.evaluate.risk import risk_of
+from neurotrade.evaluate.risk import USUAL_DAYS, estimate
+from neurotrade.evaluate.significance import RESAMPLES
 from neurotrade.evaluate.sweeps.result import SweepResult
 from neurotrade.evaluate.track import Track
 from neurotrade.evaluate.verdict import HEADLINES, Verdict
@@ -32,10 +33,10 @@ _SAMPLES = "In-sample", "Out-of-sample"
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A report's page, which a notebook shows inline.
+    """An HTML report. A notebook shows it inline.
 
-    html: The whole page.
-    path: Where it was written, or None.
+    html: The text of the whole page.
+    path: The file that was written, or None.
     """
 
     html: str
@@ -58,20 +59,22 @@ def report(
     trials: int | None = None,
     source: str | None = None,
 ) -> Report:
-    """One HTML file that needs no network, of a test, a comparison, a sweep, an audit or a review.
+    """Make the HTML report of a test, a comparison, a sweep, an audit or a review.
 
-    path: The .html file to write. Without one it is only returned.
-    trials: As in `nt.assess`. A comparison and a sweep count their own.
-    source: The name of the bar file or of the report, to be shown with the settings.
+    The report is one file, and it needs no network.
+
+    path: The .html file to write. Without a path, the report is only returned.
+    trials: As in `nt.assess`. A comparison and a sweep count their own tries.
+    source: The name of the bar file or of the MetaTrader report. It is shown with the settings.
     """
     if not isinstance(result, Reported):
         raise InputError(
             "report takes one result of nt.backtest, nt.walk_forward, nt.compare, nt.sweep, "
-            f"nt.read_report, nt.audit or nt.review, not {result!r:.60}. For several, pass "
+            f"nt.read_report, nt.audit or nt.review, not {result!r:.60}. For several results, pass "
             "nt.compare(results)."
         )
     if trials not in (None, 1) and isinstance(result, Comparison | SweepResult):
-        raise InputError("A comparison and a sweep count their own trials. Leave trials out.")
+        raise InputError("A comparison and a sweep count their own tries. Leave out trials=.")
     file = None if path is None else checks.page("path", path)
     if file:
         files.check_writable(file)
@@ -113,10 +116,10 @@ def _of_test(given: Any, trials: int | None, source: str | None) -> dict[str, An
     result: Any
     if sweep:
         result, verdict, schedule = sweep.holdout, sweep.verdict, sweep.schedule
-        kind = f"Sweep of {text.counted(len(sweep.trial_rows), 'trial')}; the winner's holdout"
+        kind = f"Sweep of {text.counted(len(sweep.trial_rows), 'trial')}, with the winner's holdout"
     elif comparison:
         result, verdict = comparison.results[comparison.winner], comparison.verdict
-        kind = f"Comparison of {len(comparison.results):,}, out of sample"
+        kind = f"Comparison of {len(comparison.results):,} strategies on out-of-sample bars"
     else:
         result, verdict, kind = given, assess(given, trials), f"Back-test, {given.sample}"
     (symbol, first), *others = result.by_symbol.items()
@@ -142,7 +145,7 @@ def _of_test(given: Any, trials: int | None, source: str | None) -> dict[str, An
         "sweep": sweep and charts.sweep(sweep),
         "rivals": comparison and charts.rivals(comparison),
     }
-    remark = [f"{columns[0].remark} The verdict leaves them out."] * (
+    remark = [f"{columns[0].remark} The verdict leaves out the in-sample bars."] * (
         result.sample != "out-of-sample"
     )
     return content | {
@@ -150,11 +153,11 @@ def _of_test(given: Any, trials: int | None, source: str | None) -> dict[str, An
         "kind": kind,
         "notes": ([] if comparison else result.notes) + remark,
         "walked": walked,
-        "beside_title": f"Beside {'its training and ' * walked}buy-and-hold",
+        "beside_title": f"Compared with {'training and ' * walked}buy-and-hold",
         "beside": cells_of(columns, track.currency),
         "beside_remark": " ".join(column.remark for column in columns),
         "contributions": tables.contributions(result),
-        "learned": _learned(first.model),
+        "learned": _learned(result),
         "learner": symbol if others else "",
         "costs_line": result.costs,
         "reproduction": tables.reproduction(result, source, schedule),
@@ -175,21 +178,25 @@ def _of_audit(found: Audit, trials: int | None, source: str | None) -> dict[str,
         "equity": charts.equity(track, unseen, names, None),
         "balance": charts.balance(track),
     }
-    sound = "The report adds up." if history.reported and not history.discrepancies else ""
+    sound = (
+        "The report's figures agree with its deals."
+        if history.reported and not history.discrepancies
+        else ""
+    )
     costs = {prices.stated.costs for prices in found.replay.prices.values()}
     return content | {
         "title": history.title,
         "kind": "Audit of a list of deals"
         if history.kind == "deals"
-        else f"Audit of an {history.kind}'s report",
+        else f"Audit of an {history.kind} report",
         "notes": found.notes,
         "flatteries": found.named,
-        "beside_title": "The report's figures",
+        "beside_title": "Check of the figures",
         "beside": tables.beside_report(found),
         "beside_remark": " ".join(history.discrepancies) or sound,
-        "costs_line": f"the report's own, and as real costs {'; '.join(sorted(costs))}"
+        "costs_line": f"as in the MetaTrader report. Real costs: {'; '.join(sorted(costs))}"
         if costs and not history.is_live
-        else "the report's own",
+        else "as in the MetaTrader report",
         "reproduction": tables.origin(found, verdict.trials, source),
     }
 
@@ -209,8 +216,8 @@ def _of_review(review: Any, trials: int | None, source: str | None) -> dict[str,
 
 
 def _common(result: Any, track: Track, verdict: Verdict, unseen: int) -> dict[str, Any]:
-    """The parts of every page. Those that only some have are empty."""
-    risk = risk_of(result, track, trials=verdict.trials)
+    """The parts of every page. A part that only some pages have starts empty."""
+    risk = estimate(result, track, None, USUAL_DAYS, verdict.trials, RESAMPLES, 0)
     empty = "flatteries", "walked", "contributions", "learned", "sweep", "comparison", "review"
     return dict.fromkeys(empty) | {
         "dates": " to ".join(times.format_time(time)[:10] for time in track.period),
@@ -222,7 +229,7 @@ def _common(result: Any, track: Track, verdict: Verdict, unseen: int) -> dict[st
         "tiles": tables.tiles(result.stats),
         "tester": tables.tester(result.stats),
         "risk": risk,
-        "spreads": tables.spreads(risk),
+        "drawdowns": tables.drawdowns(risk),
         "costs": tables.costs(risk),
         "by_symbol": tables.by_symbol(track),
         "data": {
@@ -237,5 +244,13 @@ def _common(result: Any, track: Track, verdict: Verdict, unseen: int) -> dict[st
     }
 
 
-def _learned(model: Any) -> list[str]:
-    return model._outcome().splitlines() if hasattr(model, "_outcome") and model.fitted else []
+def _learned(result: Result) -> list[str]:
+    """What each symbol's model says that it has learned."""
+    said = {
+        name: part.model._outcome()
+        for name, part in list(result.by_symbol.items())[: charts.MOST_SYMBOLS]
+        if hasattr(part.model, "_outcome") and part.model.fitted
+    }
+    if len(result.by_symbol) == 1:
+        return "".join(said.values()).splitlines()
+    return [f"{name}: {outcome}" for name, outcome in said.items()]

@@ -49,7 +49,7 @@ _TESTER = {
             for of in ("balance", "equity")
             for kind in ("absolute", "maximal", "relative")
         },
-        "Least margin level": "{min_margin_level_pct:,.0f}%",
+        "Lowest margin level": "{min_margin_level_pct:,.0f}%",
         "Largest win": "{largest_profit:,.2f}",
         "Largest loss": "{largest_loss:,.2f}",
         "Average win": "{average_profit:,.2f}",
@@ -77,8 +77,8 @@ _CHECKED = {
     "total_trades": ("Trades", ",.0f"),
     "won_pct": ("  won, %", ".1f"),
     "largest_loss": ("Largest loss", ",.2f"),
-    "balance_dd_maximal": ("Drawdown of the balance", ",.2f"),
-    "equity_dd_maximal": ("Drawdown of the equity", ",.2f"),
+    "balance_dd_maximal": ("Balance drawdown", ",.2f"),
+    "equity_dd_maximal": ("Equity drawdown", ",.2f"),
 }
 
 
@@ -97,10 +97,10 @@ def tester(figures: Mapping[str, float]) -> dict[str, Table]:
 
 
 def beside_report(found: Audit) -> text.Cells:
-    """What follows from the deals, beside what the report states."""
+    """The figures computed from the deals, beside those that the MetaTrader report states."""
     history = found.history
-    columns = {"From its deals": found.stats if found.on_bars == 1 else history.stats}
-    columns |= {"As it states": history.reported} if history.reported else {}
+    columns = {"From the deals": found.stats if found.on_bars == 1 else history.stats}
+    columns |= {"In the report": history.reported} if history.reported else {}
     rows = (
         [
             title.format(currency=history.currency),
@@ -123,37 +123,38 @@ def costs(found: Risk) -> text.Cells:
     return [["", found.currency, "Share"], *lines, ["Net profit", f"{found.net_profit:+,.2f}", ""]]
 
 
-def spreads(found: Risk) -> text.Cells:
-    """The resampled drawdowns and times under water."""
-    titles = {5: "Best in 20", 50: "Usual", 95: "Worst in 20", 99: "Worst in 100"}
+def drawdowns(found: Risk) -> text.Cells:
+    """The depth and the length of the resampled drawdowns."""
+    titles = {5: "Best in 20", 50: "Typical", 95: "Worst in 20", 99: "Worst in 100"}
     lines = {
-        "Drawdown, %": (found.actual_drawdown_pct, found.drawdown_pct, ".1f"),
-        "Days under water": (found.actual_under_water_days, found.under_water_days, ",.0f"),
+        "Largest drawdown, %": (found.actual_drawdown_pct, found.drawdown_pct, ".1f"),
+        "Longest drawdown, days": (found.actual_under_water_days, found.under_water_days, ",.0f"),
     }
     rows = (
         [name, *(format(value, form) for value in (actual, *(spread[n] for n in titles)))]
         for name, (actual, spread, form) in lines.items()
     )
-    return [["", "This record", *titles.values()], *rows] if found.drawdown_pct else []
+    return [["", "Actual", *titles.values()], *rows] if found.drawdown_pct else []
 
 
 def by_symbol(track: Track) -> text.Cells:
     """The most profitable first; nothing for one symbol."""
     if len(track.gains) < 2:
         return []
-    groups, costs, rows = track.trades.groupby("symbol").indices, track.trade_costs, []
+    outcomes, fees = (track.trades[name].to_numpy() for name in ("result", "entry_commission"))
+    rows = []
     for name, (_, gains) in sorted(track.gains.items(), key=lambda item: -item[1][1].sum()):
-        trades = track.trades.iloc[groups.get(name, [])]
-        results = trades["result"]
-        lost = results.clip(upper=0).sum() + trades["entry_commission"].sum()
+        trades = track.trades_by_symbol.get(name, np.zeros(0, np.intp))
+        results = outcomes[trades]
+        lost = results.clip(max=0).sum() + fees[trades].sum()
         figures = {
             "+,.2f": gains.sum(),
             ",.0f": len(trades),
-            ".1f": 100 * (results >= 0).mean(),
+            ".1f": 100 * np.count_nonzero(results >= 0) / (len(trades) or np.nan),
             ".2f": results.clip(0).sum() / (-lost or np.nan),
             ",.2f": track.drawdowns[name],
         }
-        paid = costs[trades.index].sum()
+        paid = track.trade_costs[trades].sum()
         rows.append(
             [name, *(text.number(value, form) for form, value in figures.items()), f"{paid:+,.2f}"]
         )
@@ -202,7 +203,7 @@ def origin(found: Audit, trials: int, source: str | None) -> dict[str, Table]:
 
 
 def contributions(result: Result) -> list[list[str]]:
-    """What the most important inputs contribute on the unseen bars; nothing if it cannot tell."""
+    """What the most important inputs contribute on the test bars, if the model can tell."""
     if len(result.by_symbol) > 1:
         return []
     (result,) = result.by_symbol.values()
@@ -224,7 +225,7 @@ def contributions(result: Result) -> list[list[str]]:
         )
     except InputError:  # a model of the user's own, without a scaler
         return []
-    titles = ["Input", "Decides the position", f"Adds, {result.broker.currency}"]
+    titles = ["Input", "Changes the position", f"Adds, {result.broker.currency}"]
     rows = [[name, f"{share:.1f}%", f"{profit:+,.2f}"] for name, share, profit in found]
     return [titles, *rows] if rows else []
 
@@ -232,7 +233,7 @@ def contributions(result: Result) -> list[list[str]]:
 def reproduction(
     result: Result, source: str | None, schedule: Mapping[str, Any]
 ) -> dict[str, Table]:
-    """Everything that went into the result. For a portfolio, that is its first symbol's."""
+    """Everything that went into the result. A portfolio shows the settings of its first symbol."""
     names = ", ".join(result.by_symbol) if len(result.by_symbol) > 1 else None
     result = next(iter(result.by_symbol.values()))
     bars, broker, model = result.bars, result.broker, result.model
@@ -252,6 +253,8 @@ def reproduction(
     account |= {"symbol": symbol.name, "digits": symbol.digits, "contract": f"{symbol.contract:g}"}
     account |= {"leverage": broker.leverage or symbol.leverage, "min_lot": symbol.min_lot}
     tables = {"Test": test, "Settings": getattr(model, "settings", {}), "Account": account}
+    if names:
+        tables = {f"{title}, as for {symbol.name}": rows for title, rows in tables.items()}
     return {
         title: {str(name): _shown(value) for name, value in rows.items() if value is not None}
         for title, rows in tables.items()

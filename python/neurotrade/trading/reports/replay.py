@@ -113,7 +113,9 @@ def _bought(fills: pd.DataFrame) -> Floats:
 
 def _along(path: pd.DataFrame, fills: pd.DataFrame, values: Floats) -> Floats:
     """The values of `fills` in their rows of `path`, and 0 in the other rows."""
-    return np.bincount(path.index.searchsorted(fills.index), np.nan_to_num(values), len(path))
+    along = np.zeros(len(path))
+    along[path.index.searchsorted(fills.index)] = np.nan_to_num(values)
+    return along
 
 
 def _cents(fills: pd.DataFrame) -> Floats:
