@@ -47,10 +47,14 @@ void RandomActions::act(std::span<Lane> lanes) {
   }
 }
 
-void RandomPolicies::check(const Market& market, size_t, size_t rows) const {
+void StyledPolicies::check(const Market& market, size_t, size_t rows) const {
   require(features_.inputs() == market.table.width && features_.size() > 0 &&
               (contexts_.empty() || contexts_.size() == rows * style_.size()),
           "The features do not fit the market or the passes.");
+}
+
+void StyledPolicies::record_style(const Lane& lane) const {
+  if (!contexts_.empty()) std::ranges::copy(style_, contexts_.data() + lane.row * style_.size());
 }
 
 void RandomPolicies::begin(size_t, Lane& lane) {
@@ -87,13 +91,7 @@ void RandomPolicies::act(std::span<Lane> lanes) {
   }
   const float buy = 1 / (1 + std::exp(-sum));
   lane.action = {buy, rest[1], rest[2], 1 - buy, rest[1], rest[2]};
-  if (!contexts_.empty()) std::ranges::copy(style_, contexts_.data() + lane.row * style_.size());
-}
-
-void PatientPolicies::check(const Market& market, size_t, size_t rows) const {
-  require(features_.inputs() == market.table.width &&
-              (contexts_.empty() || contexts_.size() == rows * style_.size()),
-          "The features do not fit the market or the passes.");
+  record_style(lane);
 }
 
 void PatientPolicies::begin(size_t, Lane& lane) {
@@ -117,7 +115,7 @@ void PatientPolicies::act(std::span<Lane> lanes) {
   float position = std::min(std::max(last[0] - last[sell_side], aim - slack), aim + slack);
   if (lane.random.uniform() < slip_chance) position = random_position(lane.random);
   lane.action = bare_action(position);
-  if (!contexts_.empty()) std::ranges::copy(style_, contexts_.data() + lane.row * style_.size());
+  record_style(lane);
 }
 
 }  // namespace nt::rollout

@@ -30,25 +30,40 @@ class RandomActions : public Actor {
   bool closing_, bare_;
 };
 
-// Gives each pass a style of its own: it buys sigmoid(gain * (w . x + bias)) and sells the rest,
-// for one to three standardized features x and a unit vector w, with fixed stops.
-class RandomPolicies : public Actor {
+// Gives each pass a style of its own: a weight for each of `features`, then `extras` more values.
+class StyledPolicies : public Actor {
  public:
-  // `features` picks the candidates for x from a bar's features. Unless `contexts` is empty, it
-  // gets the style of each step: [gain * w | gain * bias | take profit | stop loss].
-  RandomPolicies(Scaler features, std::span<float> contexts)
-      : features_(std::move(features)), contexts_(contexts), style_(features_.size() + 3) {}
-
   void check(const Market& market, std::size_t passes, std::size_t rows) const override;
+
+ protected:
+  // Unless `contexts` is empty, it gets the style of each step.
+  StyledPolicies(Scaler features, std::span<float> contexts, std::size_t extras)
+      : features_(std::move(features)), style_(features_.size() + extras), contexts_(contexts) {}
+
+  void record_style(const Lane& lane) const;
+
+  Scaler features_;
+  AlignedVector<float> style_;
+
+ private:
+  std::span<float> contexts_;
+};
+
+// Each pass buys sigmoid(gain * (w . x + bias)) and sells the rest,
+// for one to three standardized features x and a unit vector w, with fixed stops.
+class RandomPolicies : public StyledPolicies {
+ public:
+  // `features` picks the candidates for x from a bar's features. A style is
+  // [gain * w | gain * bias | take profit | stop loss].
+  RandomPolicies(Scaler features, std::span<float> contexts)
+      : StyledPolicies(std::move(features), contexts, 3) {}
+
   void begin(std::size_t index, Lane& lane) override;
   void act(std::span<Lane> lanes) override;
 
  private:
   static constexpr std::size_t most_features = 3;
 
-  Scaler features_;
-  std::span<float> contexts_;
-  AlignedVector<float> style_;
   std::array<std::size_t, most_features> chosen_{};
   std::size_t used_ = 0;
 };
@@ -56,13 +71,12 @@ class RandomPolicies : public Actor {
 // Styles that trade little. Each aims at the position tanh(w . x + bias), for all the standardized
 // features x, but trades only so far as to be within a slack of that. The last value of a bar's
 // features is the surcharge on a trade, by which the slack grows. The stops are the widest.
-class PatientPolicies : public Actor {
+class PatientPolicies : public StyledPolicies {
  public:
-  // Unless `contexts` is empty, it gets the style of each step: [w | bias | slack].
+  // A style is [w | bias | slack].
   PatientPolicies(Scaler features, std::span<float> contexts)
-      : features_(std::move(features)), contexts_(contexts), style_(features_.size() + 2) {}
+      : StyledPolicies(std::move(features), contexts, 2) {}
 
-  void check(const Market& market, std::size_t passes, std::size_t rows) const override;
   void begin(std::size_t index, Lane& lane) override;
   void act(std::span<Lane> lanes) override;
 
@@ -72,10 +86,6 @@ class PatientPolicies : public Actor {
   static constexpr double slip_chance = 0.15;
   // The mean of a weight, in deviations. Styles that cancel out take twice as long to tell apart.
   static constexpr double lean = 0.75;
-
-  Scaler features_;
-  std::span<float> contexts_;
-  AlignedVector<float> style_;
 };
 
 }  // namespace nt::rollout

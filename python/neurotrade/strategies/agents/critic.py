@@ -18,6 +18,7 @@ from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.market.validation import Floats
 from neurotrade.offline.policy import Policy
+from neurotrade.offline.trajectories import Rows
 from neurotrade.runtime.errors import InputError
 from neurotrade.strategies.agents.env_spec import Findings
 from neurotrade.strategies.agents.environment import Environment
@@ -32,6 +33,7 @@ _FULL_LOT = 1.3  # the forecast that earns the whole lot, over the RMS of the fo
 # A trained policy is checked up to this Sharpe ratio per bar. A policy pays for small trades on
 # every bar, so a limit per year would let the thin edges of minute bars pass.
 _THIN_EDGE = 0.1
+_STEPS_AT_ONCE = 2**13  # so that the temporary arrays stay in the cache
 _TRIAL = 32, 600  # passes and their bars
 
 
@@ -83,6 +85,10 @@ class Critic:
         bars, wanted = passes.bar_rows, passes.wanted.astype(np.float64)
         before = np.r_[0, wanted[:-1]]
         before[passes.starts] = 0
+        parts = (slice(row, row + _STEPS_AT_ONCE) for row in range(0, len(bars), _STEPS_AT_ONCE))
+        return np.concatenate([self._advantages(bars[p], before[p], wanted[p]) for p in parts])
+
+    def _advantages(self, bars: Rows, before: Floats, wanted: Floats) -> Floats:
         drift, trading = self._drift[bars], self._trading[bars]
 
         def worth(position: Floats) -> Floats:

@@ -8,6 +8,7 @@ from neurotrade.strategies.agents.environment import LANES, Environment
 
 _PASSES, _LONGEST_PASS = 8, 20_000  # to take updates on
 _LEAST_SECONDS = 0.05  # a shorter run would time little but its own start
+_NEGLIGIBLE_SECONDS = 0.5  # a smaller estimate is not worth a longer trial
 
 
 class TimeEstimate:
@@ -30,6 +31,8 @@ class TimeEstimate:
         while True:
             start = time.perf_counter()
             played = agent.play(self._environment, together, min(bars, length), 0, noise)
-            if (seconds := time.perf_counter() - start) > _LEAST_SECONDS or bars >= length:
-                return seconds / played.steps * passes * length
+            seconds = time.perf_counter() - start
+            whole = seconds / played.steps * passes * length
+            if seconds > _LEAST_SECONDS or bars >= length or whole < _NEGLIGIBLE_SECONDS:
+                return whole
             bars *= 8
