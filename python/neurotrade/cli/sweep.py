@@ -12,9 +12,9 @@ import neurotrade as nt
 from neurotrade.cli import markets, options, printing, saving, strategies
 from neurotrade.cli.options import Given
 from neurotrade.evaluate import by_symbol, naming
-from neurotrade.evaluate.folds import can_keep
 from neurotrade.evaluate.sweeps.result import SHOWN
 from neurotrade.features.listing import from_text
+from neurotrade.live.schedule import is_built_in
 from neurotrade.runtime import files
 
 _SEEDS = 5
@@ -97,7 +97,7 @@ def command(
     elif any("seed" in naming.settings_of(model) for model in models):
         grid["seed"] = range(seeds or _SEEDS)
     for model in models:
-        if not can_keep(model):  # a cluster's workers do not have the user's file
+        if not is_built_in(model):  # a cluster's workers do not have the user's file
             own = model.strategy if isinstance(model, nt.Ensemble) else model
             cloudpickle.register_pickle_by_value(sys.modules[type(own).__module__])
     if report and (report.parent != out or out.is_dir()):  # the sweep makes that folder

@@ -9,7 +9,7 @@ import click
 import neurotrade as nt
 from neurotrade.cli import markets, options, printing, saving, strategies
 from neurotrade.cli.options import Given
-from neurotrade.evaluate.folds import can_keep
+from neurotrade.live.schedule import is_built_in
 
 
 @click.command()
@@ -61,7 +61,7 @@ def command(
         raise nt.InputError(f"--{name} is for a single model. Leave out --{name} or --members.")
     inputs = strategy, paths, start, end, settings, fitting, costs, reading
     with saving.checkpoint(*inputs, outputs=[out]) as kept:
-        usual = {"progress": True, "checkpoint": kept.path if kept and can_keep(model) else None}
+        usual = {"progress": True, "checkpoint": kept.path if kept and is_built_in(model) else None}
         usual = {name: value for name, value in usual.items() if name in accepted and value}
         try:
             model.fit(chosen, broker, **usual | fitting)

@@ -8,7 +8,7 @@ import click
 import neurotrade as nt
 from neurotrade.cli import markets, options, printing, saving, strategies
 from neurotrade.cli.options import Given
-from neurotrade.evaluate.folds import can_keep
+from neurotrade.live.schedule import is_built_in
 from neurotrade.runtime import files
 
 
@@ -54,11 +54,8 @@ def command(
 
     def show(result: nt.WalkForwardResult, interrupted: bool) -> None:
         verdict = nt.assess(result, trials)
-        if not (interrupted or as_json or schedule["start"]):
-            if read.several:
-                _suggest_earlier_start(result)
-            elif not schedule["train"]:
-                _suggest_longer_test(result, verdict)
+        if not (interrupted or as_json or read.several or schedule["start"] or schedule["train"]):
+            _suggest_longer_test(result, verdict)
         printing.print_judged(result, verdict, as_json, interrupted=interrupted)
 
     def deliver(result: nt.WalkForwardResult, interrupted: bool) -> None:
@@ -73,7 +70,7 @@ def command(
     inputs = "walk-forward", strategy, paths, settings, costs, reading, schedule
     with saving.checkpoint(*inputs, outputs=[out, report, deals]) as kept:
         try:
-            kept = kept if can_keep(model) else None
+            kept = kept if is_built_in(model) else None
             result = nt.walk_forward(
                 model,
                 read.bars,
@@ -90,17 +87,6 @@ def command(
             raise
         deliver(result, interrupted=False)
     saving.explain_retraining(result, out)
-
-
-def _suggest_earlier_start(result: nt.WalkForwardResult) -> None:
-    parts: Any = result.by_symbol
-    unused = {n: p.folds[0].trained_on.start / len(p.history) for n, p in parts.items()}
-    if max(unused.values()) > 0.1:
-        latest = min(unused, key=unused.__getitem__)
-        printing.say(
-            f"The test waited for a whole training period of {latest}. For a longer test, give an "
-            f"earlier --start. {latest} then joins later."
-        )
 
 
 def _suggest_longer_test(result: nt.WalkForwardResult, verdict: nt.Verdict) -> None:

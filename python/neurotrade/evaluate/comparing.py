@@ -1,4 +1,4 @@
-"""`compare`: test several strategies on the same unseen bars at the same costs."""
+"""`compare`: test several strategies on the same out-of-sample bars at the same costs."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from neurotrade.evaluate import naming
 from neurotrade.evaluate.comparison import Comparison
 from neurotrade.evaluate.entries import first_unseen, is_trained, shared_broker
 from neurotrade.evaluate.folds import kept_folds
-from neurotrade.evaluate.portfolio_walking import first_time, plan_walk
+from neurotrade.evaluate.portfolio_walking import first_time, one_for_each_timeframe, plan_walk
 from neurotrade.evaluate.walking import Walk, describe_failure, require_trader
 from neurotrade.live.schedule import TRAINING_BARS, Length
 from neurotrade.market import times
@@ -39,25 +39,28 @@ def compare(
     checkpoint: files.PathLike | None = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Rank strategies on the same unseen bars, with verdicts that allow for having tried them all.
+    """Rank strategies on the same out-of-sample bars. Each verdict allows for the other entries.
 
-    An entry that fails, or turns out to have seen the bars, is reported, and the rest finish. After
-    Ctrl-C, the exception has the comparison of the finished ones as its attribute `result`.
+    An entry that fails, or that was trained on the test bars, is reported and not ranked. After
+    Ctrl-C, the exception's attribute `result` is the comparison of the finished entries.
 
-    entries: A list, or a dict by name. An untrained strategy is walked forward, and a trained
-        model is traded as it is. Without `bars`, they are finished results.
-    bars: With a dict of them, each entry trades that portfolio, and may itself be a dict by symbol.
-    broker: One for all. By default that of the trained models, or else `nt.Broker()`.
-    train: The bars or the duration to learn from each time. By default 10,000 bars, or half of a
-        shorter history, or all before `start`.
-    every: The bars or the duration between trainings. By default each strategy's own.
-    start: The first bar to trade. By default the first that is unseen by all and, if any is walked
-        forward, has a whole training period before it.
+    entries: A list, or a dict by name. An untrained strategy gets a walk-forward test, and a
+        trained model gets a back-test. Without `bars`, the entries must be finished results.
+    bars: The bars of one symbol, or a dict of bars for a portfolio. In a portfolio, an entry may
+        be a dict with a strategy for each symbol.
+    broker: The broker of all the entries. By default the broker that the trained models were
+        trained with, or else `nt.Broker()`.
+    train: How many bars, or how long a period, each training uses. By default 10,000 bars. A
+        shorter history gives half of its bars, or all its bars before `start`.
+    every: How many bars, or how much time, lie between two trainings. By default each strategy's
+        `retrain_every`.
+    start: The first bar to trade. By default the first bar that no trained model has seen. An
+        untrained entry also needs a whole training period before that bar.
     end: The last bar to trade.
     finer: Ticks or shorter bars, as in `nt.backtest`.
-    trials: How many were tried on these bars in all. By default the number of entries.
+    trials: How many tries you have made on these bars in all. By default the number of entries.
     checkpoint: As in `nt.walk_forward`.
-    progress: Whether to show progress. By default in a terminal or a notebook.
+    progress: Whether to show progress. By default it shows in a terminal or a notebook.
     """
     named = _named(entries)
     trials = len(named) if trials is None else checks.whole_number("trials", trials, len(named))
@@ -110,7 +113,7 @@ def compare(
 
 
 def _markets(entries: Mapping[str, Any], bars: Any, end: Time | None) -> dict[str, Bars]:
-    """Up to `end`. Those of one symbol have no name."""
+    """The bars up to `end`, by name. A single symbol has the name ''."""
     if isinstance(bars, Mapping):
         markets = checked_markets(bars)
         strategies = [
@@ -138,15 +141,19 @@ def _first_traded(
     asked = None if start is None else first_time(markets, {}, start)
     first = first_unseen(entries, list(markets.values()), asked)
     if not all(map(is_trained, entries.values())):
-        trains = by_name("train", train, markets)
-        for name, bars in markets.items():
+        trains, usual = by_name("train", train, markets), {}
+        for name in (name for name in markets if not trains.get(name)):
+            bars = markets[name]
             before, half = int(bars.seconds.searchsorted(first)), len(bars) // 2 * (start is None)
-            trains[name] = trains.get(name) or min(TRAINING_BARS, max(1, before, half))
-        first = max(first, first_time(markets, trains, start))
+            usual[name] = min(TRAINING_BARS, max(1, before, half))
+        trains |= one_for_each_timeframe(usual, markets)
+        for entry in (entry for entry in entries.values() if not is_trained(entry)):
+            traded = {name: markets[name] for name in Models.of(entry, markets)}
+            first = max(first, first_time(traded, trains, start))
         train = trains.get("", trains) if train is None else train
     elif train is not None or every is not None:
         raise InputError(
-            "These models are trained, and trade as they are. Leave out train and every."
+            "These models are trained, and are not trained again. Leave out train and every."
         )
     return np.datetime64(first, "s"), train
 
@@ -181,13 +188,15 @@ def _check_results(entries: Mapping[str, Any], *for_testing: object) -> None:
         raise InputError("Results are compared as they are. Give no bars, broker or dates.")
     for name, result in entries.items():
         if not isinstance(result, Result):
-            raise InputError(f"{name} is no result like the others. Give results or strategies.")
+            raise InputError(
+                f"{name} is not a result like the others. Give only results or only strategies."
+            )
         _require_unseen(name, result)
 
 
 def _require_unseen(name: str, result: Result) -> None:
     if seen := np.count_nonzero(result.in_sample):
         raise InputError(
-            f"{name} was trained on {seen:,} of the bars that it traded, which flatters it. Start "
-            f"after {times.format_time(result.seconds[result.in_sample][-1])}."
+            f"{name} was trained on {seen:,} of the bars that it traded, so its result is too "
+            f"good. Start after {times.format_time(result.seconds[result.in_sample][-1])}."
         )

@@ -15,9 +15,9 @@ from neurotrade.trading.trained_on import Training, broker_as_trained, keeps_no_
 
 
 def shared_broker(entries: Mapping[str, Any], bars: Any, **changes: Any) -> Any:
-    """The one broker of the entries that are or hold trained models, with `changes`.
+    """The broker that the trained models among the entries agree on, with `changes`.
 
-    For a portfolio that is one for each market, unless no entry has any.
+    A portfolio gets a broker for each symbol, unless no entry has a trained model.
     """
     entries = {n: e for n, e in entries.items() if any(map(_is_training, _held(e)))}
     if not entries:
@@ -45,7 +45,7 @@ def is_trained(entry: Any) -> bool:
 
 
 def first_unseen(entries: Mapping[str, Any], markets: list[Bars], start: int | None) -> int:
-    """The time `start`, or else the first bar's that no model, and no donor in one, has seen."""
+    """The time `start`, or else the first time that no model and no donor has seen."""
     first = min(int(bars.seconds[0]) for bars in markets) if start is None else start
     last, shortest = max(b.seconds[-1] for b in markets), min(b.timeframe for b in markets)
     for name, entry in entries.items():
@@ -54,8 +54,8 @@ def first_unseen(entries: Mapping[str, Any], markets: list[Bars], start: int | N
             if until >= (last if start is None else start):
                 remedy = "Give later bars" if start is None else "Start after that"
                 raise InputError(
-                    f"{name} has learned from the bars up to {times.format_time(until)}, which "
-                    f"would flatter it. {remedy}, or compare it untrained."
+                    f"{name} has learned from the bars up to {times.format_time(until)}, so "
+                    f"its result would be too good. {remedy}, or compare it untrained."
                 )
             first = max(first, until + 1)
     return first
@@ -70,7 +70,7 @@ def _agreed(brokers: Mapping[str, Broker]) -> Broker:
         ]:
             raise InputError(
                 f"{name} and {other} were trained with another {' and '.join(keys)}. A fair "
-                "comparison has one broker: give it, or those options."
+                "comparison needs one broker for all. Give a broker, or give those options."
             )
     return broker
 
@@ -89,8 +89,8 @@ def _is_training(part: object) -> bool:
 
 def _learned_until(entry: Any, timeframe: int) -> int | None:
     if keeps_no_record(entry):
-        return None  # its walk trains it afresh
-    # A built-in model answers for its donor only once it is trained itself.
+        return None  # its walk-forward test trains a new copy
+    # A built-in model's record covers its donor only after the model is trained.
     waiting = entry.settings.values() if isinstance(entry, Model) and not entry.fitted else ()
     ends = (known_until(part, timeframe) for part in (entry, *waiting))
     return max((end for end in ends if end is not None), default=None)

@@ -4,21 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from neurotrade.live.schedule import is_built_in
 from neurotrade.runtime import files
 from neurotrade.runtime.checkpoint import Checkpoint, Marks, Snapshot
 from neurotrade.strategies.fingerprint import fingerprint, release
-
-
-def can_keep(strategy: Any) -> bool:
-    """Whether it comes back from a file without running stored code."""
-    return getattr(strategy, "restorable", False) is True
 
 
 @contextmanager
 def kept_folds(
     path: files.PathLike | None, walks: Sequence[Any]
 ) -> Iterator[tuple[list[list[Any]], Callable[[], None]]]:
-    """Gives the models of each of `walks` so far, and a function to call after adding one.
+    """Gives the stored models of each of `walks`, and a function to call after adding a model.
 
     The file is deleted at the end, unless `path` is the caller's own `Checkpoint`.
     """
@@ -26,8 +22,8 @@ def kept_folds(
     models: list[list[Any]] = [[] for _ in walks]
 
     def marks() -> Marks:
-        # Without the user's own strategies, which may be mended meanwhile.
-        tests = fingerprint([can_keep(walk.strategy) and walk for walk in walks], release())
+        # A user's own strategy is left out, because its code may be fixed in the meantime.
+        tests = fingerprint([is_built_in(walk.strategy) and walk for walk in walks], release())
         return {"tests": (tests, "other settings, bars, costs or dates")}
 
     def restore(_: object, state: files.Stored) -> None:
@@ -36,7 +32,7 @@ def kept_folds(
             models[place] += (walks[place].strategy.restored(part) for part in parts)
 
     def snapshot() -> Snapshot | None:
-        kept = [folds if folds and can_keep(folds[0]) else [] for folds in models]
+        kept = [folds if folds and is_built_in(folds[0]) else [] for folds in models]
         parts = {
             f"{place}.{fold}": model.to_stored()
             for place, folds in enumerate(kept)

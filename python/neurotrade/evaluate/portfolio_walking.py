@@ -1,8 +1,8 @@
 """The walk-forward test of a portfolio: a model for each symbol, and one account for all."""
 
-import warnings
+import statistics
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -14,17 +14,17 @@ from neurotrade.evaluate.walking import (
     Walk,
     WalkForwardResult,
     first_traded,
+    keeping_finished,
     require_trader,
+    trained_in_order,
     usual_training,
 )
 from neurotrade.live.schedule import Length, Span, next_models, training_times, usual_interval
 from neurotrade.market import times
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import Time
-from neurotrade.runtime import checks
-from neurotrade.runtime.errors import InputError, NeurotradeWarning, warn
+from neurotrade.runtime.errors import InputError, warn
 from neurotrade.runtime.progress import Progress
-from neurotrade.runtime.together import trained_together
 from neurotrade.strategies.models import Models
 from neurotrade.strategies.sharing import shared_device, training_bytes
 from neurotrade.trading.backtesting import backtest
@@ -37,13 +37,13 @@ from neurotrade.trading.simulation import Simulation
 
 @dataclass(frozen=True, eq=False)
 class _SymbolWalk(Walk):
-    """One that trains at the portfolio's times."""
+    """The test of one symbol, which trains at the portfolio's times."""
 
     due: tuple[int, ...] = ()
 
     @cached_property
     def folds(self) -> dict[int, tuple[slice, slice]]:
-        """The rows to train on and to trade, by each time after which it has bars to trade."""
+        """For each training time that bars follow, the rows to train on and the rows to trade."""
         clock, period = self.bars.seconds, Span.of("train", self.train)
         rows = [*clock.searchsorted(self.due).tolist(), len(clock)]
         # A bar that is still open would tell the other symbols of their future.
@@ -65,7 +65,7 @@ class _Training(NamedTuple):
 
 
 class ModelsResult(PortfolioResult):
-    """Internal: one whose models can be saved."""
+    """Internal: a portfolio's result whose models can be saved."""
 
     @property
     def model(self) -> Models:
@@ -90,8 +90,7 @@ class PortfolioWalkForwardResult(ModelsResult, WalkForwardResult):
         self.folds = [_joined(by_time[time]) for time in sorted(by_time)]
 
     def in_sample_result(self, fold: int = -1) -> Result:
-        count = len(self.folds)
-        chosen: Any = self.folds[checks.whole_number("fold", fold, -count, count - 1)]
+        chosen = self._fold(fold)
         seen = {name: self.history[name][rows] for name, rows in chosen.trained_on.items()}
         brokers = {name: self.by_symbol[name].broker.without_rules() for name in seen}
         return backtest(chosen.model, seen, brokers)
@@ -99,7 +98,7 @@ class PortfolioWalkForwardResult(ModelsResult, WalkForwardResult):
 
 @dataclass(frozen=True, eq=False)
 class PortfolioWalk:
-    """As a `Walk`, but each of its `models` is what one training gave for some symbols."""
+    """Like a `Walk`, but each entry of its `models` has the models of one training by symbol."""
 
     strategy: Models
     parts: dict[str, _SymbolWalk]
@@ -120,13 +119,13 @@ class PortfolioWalk:
         strategies = Models.of(strategy, markets)
         brokers, finer = brokers_for(markets, broker, strategies), finer_by_name(finer, markets)
         bars = {name: markets[name][:end] for name in strategies}
-        trains = by_name("train", train, markets)
-        for name, own in strategies.items():
+        for own in strategies.values():
             require_trader(own)
-            if trains.get(name) is None:
-                trains[name] = usual_training(bars[name], start)
+        trains = by_name("train", train, markets)
+        usual = {n: usual_training(bars[n], start) for n in bars if trains.get(n) is None}
+        trains |= one_for_each_timeframe(usual, bars)
         begin = first_time(bars, trains, start)
-        # A symbol whose history begins later joins once it has half as much to learn from.
+        # A later symbol joins once it has half as many training bars as the first symbol had.
         least = max(_share_known(bars[name], trains[name], begin) for name in bars) / 2
         parts = {}
         for names in strategies.groups:
@@ -142,18 +141,19 @@ class PortfolioWalk:
                         walk = Walk.of(own, bars[name], *given)
                     parts[name] = _SymbolWalk(**vars(walk), due=tuple(ready))
         if not parts:
-            raise InputError("No market has bars to train on before the start. Start later.")
+            raise InputError("No symbol has bars to train on before the start. Give a later start.")
         if idle := [name for name in strategies if name not in parts]:
             warn(
                 f"The portfolio leaves out {', '.join(idle)}, with too few bars to train on and to "
-                f"trade from {times.format_time(begin)} on."
+                f"trade from {times.format_time(begin)} on. Give more bars or a shorter train "
+                "(--train)."
             )
         parts = {name: parts[name] for name in strategies if name in parts}
         return cls(Models({name: strategies[name] for name in parts}), parts)
 
     @cached_property
     def trainings(self) -> list[_Training]:
-        """In the order of time."""
+        """All the trainings, in the order of time."""
         trainings = [
             _Training(time, [name for name in names if time in self.parts[name].folds])
             for names in self.strategy.pools
@@ -168,57 +168,50 @@ class PortfolioWalk:
         progress: bool | None,
         note: Callable[[], None] = lambda: None,
     ) -> PortfolioWalkForwardResult:
-        """All is trained before anything is traded, since the symbols share the account."""
-        known, waiting = len(models), self.trainings[len(models) :]
-        devices = set(map(shared_device, self.strategy.values()))
+        """All the models are trained before any trades, because the symbols share the account."""
+        waiting, devices = (
+            self.trainings[len(models) :],
+            set(map(shared_device, self.strategy.values())),
+        )
         device = devices.pop() if len(devices) == 1 else None
         brokers = {name: part.broker for name, part in self.parts.items()}
         last = {name: model for some in models for name, model in some.items()}
 
+        def seen(time: int, names: list[str]) -> dict[str, Bars]:
+            return {n: self.parts[n].bars[self.parts[n].folds[time][0]] for n in names}
+
         def train(number: int) -> Models:
-            time, names = waiting[number]
-            seen = {n: self.parts[n].bars[self.parts[n].folds[time][0]] for n in names}
-            strategy = self.strategy[names[0]]
-            return Models(next_models(strategy, {} if device else last, seen, brokers))
+            strategy = self.strategy[waiting[number].names[0]]
+            return Models(
+                next_models(strategy, {} if device else last, seen(*waiting[number]), brokers)
+            )
 
-        def size(time: int, name: str) -> int:
-            part = self.parts[name]
-            return training_bytes(self.strategy[name], len(part.bars[part.folds[time][0]]))
-
-        largest = max(
-            sum(size(time, name) for name in names)
-            for time, names in self.trainings[-len(self.parts) :]
-        )
-        try:
-            with (
-                Progress(label, len(waiting), progress) as bar,
-                closing(
-                    trained_together(train, len(waiting), device, largest, bar.waiting)
-                ) as trained,
-            ):
-                for (time, _), some in zip(waiting, trained, strict=True):
-                    models.append(some)
-                    last |= some
-                    note()
-                    bar.update(len(models) - known, f"up to {times.format_time(time)}")
-        except BaseException as error:
-            for half_trained in ("model", "result"):
-                vars(error).pop(half_trained, None)
+        def finished() -> Result | None:
             stopped = self.trainings[min(len(models), len(self.trainings) - 1)].time
-            if stopped > self.trainings[0].time:
-                with (
-                    suppress(InputError),
-                    warnings.catch_warnings(action="ignore", category=NeurotradeWarning),
-                ):
-                    vars(error)["result"] = self._traded(models, stopped, False)
-            raise
+            return (
+                self._traded(models, stopped, False) if stopped > self.trainings[0].time else None
+            )
+
+        size = max(
+            sum(training_bytes(self.strategy[n], len(bars)) for n, bars in seen(*training).items())
+            for training in self.trainings[-len(self.parts) :]
+        )
+        dates = [training.time for training in waiting]
+        with (
+            keeping_finished(finished),
+            closing(trained_in_order(train, dates, device, size, label, progress)) as trained,
+        ):
+            for some in trained:
+                models.append(some)
+                last |= some
+                note()
         return self._traded(models, times.LATEST, progress)
 
     def models_of(self, earlier: Any) -> list[Any]:
-        """Those of an earlier result, which must be the ones that this test would train."""
+        """The models of an earlier result. Refuses a result of a different test."""
         if not isinstance(earlier, PortfolioWalkForwardResult):
             raise InputError(
-                f"resume takes a walk-forward test of a portfolio, not {earlier!r:.60}."
+                f"resume needs a portfolio's walk-forward result, not {earlier!r:.60}."
             )
         kept = {}
         for name, part in earlier.by_symbol.items():
@@ -237,7 +230,7 @@ class PortfolioWalk:
     def _traded(
         self, models: list[Models], before: int, progress: bool | None
     ) -> PortfolioWalkForwardResult:
-        """With the folds that begin before a time."""
+        """Trades the folds that begin before the time `before`."""
         own: dict[str, list[Any]] = {name: [] for name in self.parts}
         for (time, _), some in zip(self.trainings, models, strict=False):
             for name in some if time < before else ():
@@ -272,32 +265,58 @@ def plan_walk(strategy: Any, bars: Any, broker: Any, *schedule: Any) -> Walk | P
     if isinstance(bars, Mapping):
         return PortfolioWalk.of(strategy, bars, broker, *schedule)
     if any(isinstance(given, Mapping) for given in (strategy, broker, *schedule)):
-        raise InputError('A dict is for a portfolio, whose bars are one too: {"EURUSD": bars}.')
+        raise InputError(
+            'A dict is for a portfolio. Give the bars as a dict too: {"EURUSD": bars}.'
+        )
     return Walk.of(strategy, bars, broker, *schedule)
 
 
 def finer_by_name(finer: Any, markets: Mapping[str, Bars]) -> dict[str, Any]:
     if not (finer is None or isinstance(finer, Mapping) or len(markets) == 1):
-        raise InputError('Each market has finer bars or ticks of its own: finer={"EURUSD": ticks}.')
+        raise InputError('Give the finer bars or ticks for each symbol: finer={"EURUSD": ticks}.')
     return by_name("finer", finer, markets)
+
+
+def one_for_each_timeframe(
+    counts: Mapping[str, int], markets: Mapping[str, Bars]
+) -> dict[str, int]:
+    """Gives the symbols of a timeframe the median of their numbers of training bars.
+
+    So one `train` repeats the test in live trading.
+    """
+    return {
+        name: statistics.median_low(
+            count
+            for other, count in counts.items()
+            if markets[other].timeframe == markets[name].timeframe
+        )
+        for name in counts
+    }
 
 
 def first_time(
     markets: Mapping[str, Bars], trains: Mapping[str, Length], start: Time | None
 ) -> int:
-    """That of the first bar from `start` on, or else when all have had a whole training period."""
-    firsts = []
+    """The time of the first bar from `start` on. Without a start, the first time at which any
+    symbol has a whole training period.
+    """
+    firsts, refusals = [], []
     for name, bars in markets.items():
-        with naming(name):
-            rest = bars[first_traded(bars, trains[name], None) if start is None else start :]
-        firsts += rest.seconds[:1].tolist()
-    if not firsts:
-        raise InputError(f"There are no bars to trade from start={start!r} on. Check the dates.")
-    return max(firsts) if start is None else min(firsts)
+        try:
+            with naming(name):
+                rest = bars[first_traded(bars, trains[name], None) if start is None else start :]
+            firsts += rest.seconds[:1].tolist()
+        except InputError as error:  # a short history may still join the others later
+            refusals.append(error)
+    if firsts:
+        return min(firsts)
+    if refusals:
+        raise refusals[0]
+    raise InputError(f"There are no bars to trade from start={start!r} on. Check the dates.")
 
 
 def _share_known(bars: Bars, train: Length, time: int) -> float:
-    """Of a whole training period."""
+    """The share of a whole training period that lies before this time."""
     period, row = Span.of("train", train), int(bars.seconds.searchsorted(time))
     if not row:
         return 0

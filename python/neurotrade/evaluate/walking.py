@@ -1,9 +1,10 @@
 """The walk-forward test: train on the past, trade what follows, and repeat."""
 
+import itertools
 import traceback
 import warnings
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -34,12 +35,12 @@ from neurotrade.trading.result import Result
 from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.strategy import learns, run_strategy
 
-_SAMPLED_FOLDS = 25  # neighbours share nearly all their training bars, so more would add nothing
+_SAMPLED_FOLDS = 25  # neighbouring folds share most training bars, so more would add nothing
 
 
 @dataclass(frozen=True)
 class Fold:
-    """One model, with the rows of the bars that it learned from and those that it then traded."""
+    """One model, with the rows of its training bars and the rows that it then traded."""
 
     model: Any
     trained_on: slice
@@ -47,12 +48,13 @@ class Fold:
 
 
 class WalkForwardResult(Result):
-    """The result of a walk-forward test: all the traded bars on one account.
+    """The result of a walk-forward test. All its folds traded on one account.
 
     model: The newest model.
-    folds: For each training: its `model`, and `trained_on` and `traded` as slices of `history`.
-    history: All the bars, those of the first training too.
-    train, every: The schedule, as given or by default.
+    folds: One entry for each training. A fold has its `model`, and the slices `trained_on` and
+        `traded`, which are rows of `history`.
+    history: All the bars, including the first training bars.
+    train, every: The schedule that the test used.
     """
 
     def __init__(self, result: Result, walk: "Walk", folds: list[Fold]) -> None:
@@ -62,17 +64,20 @@ class WalkForwardResult(Result):
 
     def in_sample_result(self, fold: int = -1) -> Result:
         """A back-test of one fold's model on its own training bars."""
-        count = len(self.folds)
-        chosen = self.folds[checks.whole_number("fold", fold, -count, count - 1)]
+        chosen = self._fold(fold)
         return backtest(chosen.model, self.history[chosen.trained_on], self.broker.without_rules())
 
     @cached_property
     def in_sample_results(self) -> list[Result]:
-        """Such back-tests of up to 25 evenly spaced folds: what the training had promised."""
+        """The in-sample back-tests of up to 25 evenly spaced folds."""
         count = len(self.folds)
         chosen = np.linspace(0, count - 1, min(count, _SAMPLED_FOLDS)).round().astype(int)
         with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
             return [self.in_sample_result(fold) for fold in chosen]
+
+    def _fold(self, number: int) -> Any:
+        count = len(self.folds)
+        return self.folds[checks.whole_number("fold", number, -count, count - 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +119,7 @@ class Walk:
 
     @cached_property
     def schedule(self) -> list[tuple[slice, slice]]:
-        """The rows to train on and to trade, for each fold. Each starts at the first bar due."""
+        """For each fold, the rows to train on and the rows to trade."""
         period, interval = Span.of("train", self.train), Span.of("every", self.every)
         clock, row, folds = self.bars.seconds, self.first, []
         while row < len(clock):
@@ -130,29 +135,32 @@ class Walk:
         progress: bool | None,
         note: Callable[[], None] = lambda: None,
     ) -> WalkForwardResult:
-        """`models` are those of the first folds, and each new one is appended and noted."""
+        """`models` has those of the first folds. Each new model is appended, and then noted."""
         simulation, known = Simulation(self.bars, self.broker, self.first, self.finer), len(models)
-        try:
-            with (
-                Progress(label, len(self.schedule) - known, progress) as bar,
-                closing(self._trained(models, bar)) as trained,
-            ):
-                for fold, (_, traded) in enumerate(self.schedule):
-                    if fold >= known:
-                        models.append(next(trained))
-                        note()
-                    self.trade(simulation, fold, models[fold])
-                    if fold >= known:
-                        reached = times.format_time(self.bars.seconds[traded.stop - 1])
-                        bar.update(len(models) - known, f"up to {reached}")
-        except BaseException as error:
-            for half_trained in ("model", "result"):
-                vars(error).pop(half_trained, None)
-            if simulation.cursor > self.first:
-                with warnings.catch_warnings(action="ignore", category=NeurotradeWarning):
-                    vars(error)["result"] = self._result(simulation, models)
-            raise
-        return self._result(simulation, models)
+        device, waiting = shared_device(self.strategy), self.schedule[known:]
+
+        def train(number: int) -> Any:
+            last = models[-1] if models and not device else None
+            return next_model(self.strategy, last, self.bars[waiting[number][0]], self.broker)
+
+        def result() -> WalkForwardResult:
+            begun = sum(traded.start < simulation.cursor for _, traded in self.schedule)
+            simulation.model = models[begun - 1]
+            return self.result(simulation.finish(), models)
+
+        longest = max((rows.stop - rows.start for rows, _ in waiting), default=1)
+        ends = [int(self.bars.seconds[traded.stop - 1]) for _, traded in waiting]
+        size = training_bytes(self.strategy, longest)
+        with (
+            keeping_finished(lambda: result() if simulation.cursor > self.first else None),
+            closing(trained_in_order(train, ends, device, size, label, progress)) as trained,
+        ):
+            for fold, model in enumerate(itertools.chain(models[:known], trained)):
+                if fold >= known:
+                    models.append(model)
+                    note()
+                self.trade(simulation, fold, model)
+        return result()
 
     def trade(self, simulation: Simulation, fold: int, model: Any) -> None:
         trained_on, traded = self.schedule[fold]
@@ -160,25 +168,14 @@ class Walk:
         simulation.fixed_rule = None if learns(self.strategy) else model
         run_strategy(model, simulation, min(traded.stop, len(simulation.bars)))
 
-    def _trained(self, models: list[Any], bar: Progress) -> Generator[Any, None, None]:
-        """The models that follow `models`, to which the caller appends each."""
-        periods = [trained_on for trained_on, _ in self.schedule[len(models) :]]
-        device = shared_device(self.strategy)
-
-        def train(number: int) -> Any:
-            last = models[-1] if models and not device else None
-            return next_model(self.strategy, last, self.bars[periods[number]], self.broker)
-
-        longest = max((rows.stop - rows.start for rows in periods), default=1)
-        size = training_bytes(self.strategy, longest)
-        return trained_together(train, len(periods), device, size, bar.waiting)
-
     def models_of(self, earlier: WalkForwardResult) -> list[Any]:
-        """The models of an earlier result, which must be those that this test would train."""
+        """The models of an earlier result. Refuses a result of a different test."""
         if not isinstance(earlier, WalkForwardResult):
-            raise InputError(f"resume takes a result of nt.walk_forward, not {earlier!r:.60}.")
+            raise InputError(f"resume needs a result of nt.walk_forward, not {earlier!r:.60}.")
         if isinstance(earlier.history, dict):
-            raise InputError("Cannot resume from a portfolio's result. Take one of its by_symbol.")
+            raise InputError(
+                "Cannot resume one symbol from a portfolio's result. Pass result.by_symbol[name]."
+            )
         folds = earlier.folds[: len(self.schedule)]
         seen = folds[-1].trained_on.stop
         pairs = {
@@ -192,11 +189,14 @@ class Walk:
         }
         for difference, (theirs, ours) in pairs.items():
             if fingerprint(theirs) != fingerprint(ours):
-                raise InputError(f"Cannot resume from that result: it had {difference}.")
+                raise InputError(
+                    f"Cannot resume from that result: it had {difference}. Repeat the arguments of "
+                    "that test, or leave out resume."
+                )
         return [fold.model for fold in folds]
 
     def result(self, result: Result, models: list[Any]) -> WalkForwardResult:
-        """With the folds that it has reached."""
+        """Adds the folds that the result has reached."""
         stop = self.first + len(result.bars)
         folds = [
             Fold(model, trained_on, slice(traded.start, min(traded.stop, stop)))
@@ -205,14 +205,42 @@ class Walk:
         ]
         return WalkForwardResult(result, self, folds)
 
-    def _result(self, simulation: Simulation, models: list[Any]) -> WalkForwardResult:
-        begun = sum(traded.start < simulation.cursor for _, traded in self.schedule)
-        simulation.model = models[begun - 1]
-        return self.result(simulation.finish(), models)
+
+def trained_in_order(
+    train: Callable[[int], Any],
+    dates: Sequence[int],
+    device: str | None,
+    size: int,
+    label: str,
+    progress: bool | None,
+) -> Generator[Any, None, None]:
+    """Yields `train(0)`, `train(1)` and so on. The progress bar shows the date of each."""
+    with (
+        Progress(label, len(dates), progress) as bar,
+        closing(trained_together(train, len(dates), device, size, bar.waiting)) as trained,
+    ):
+        for done, (date, model) in enumerate(zip(dates, trained, strict=True), 1):
+            yield model
+            bar.update(done, f"up to {times.format_time(date)}")
+
+
+@contextmanager
+def keeping_finished(finished: Callable[[], Result | None]) -> Iterator[None]:
+    """Gives any exception the finished folds as its attribute `result`, if there are some."""
+    try:
+        yield
+    except BaseException as error:
+        for half_trained in ("model", "result"):
+            vars(error).pop(half_trained, None)
+        quiet = warnings.catch_warnings(action="ignore", category=NeurotradeWarning)
+        with suppress(InputError), quiet:
+            if (result := finished()) is not None:
+                vars(error)["result"] = result
+        raise
 
 
 def _settled(broker: Broker, bars: Bars, first_training: slice) -> Broker:
-    """The digits are those of the first training bars, unless later prices need more of them."""
+    """Takes the digits from the first training bars, unless later, lower prices need more."""
     early = broker.for_bars(bars[first_training])
     if bars.low[first_training.start :].min() * early.symbol.points_per_price >= 10 * FEW_POINTS:
         return early
@@ -225,7 +253,7 @@ def usual_training(bars: Bars, start: Time | None) -> int:
 
 
 def first_traded(bars: Bars, train: Length, start: int | None) -> int:
-    """The row `start`, or else the first with a whole training period before it."""
+    """The row `start`, or else the first row that has a whole training period before it."""
     period = Span.of("train", train)
     row = period.after(bars.seconds, 0) if start is None and len(bars) else start or 0
     if not 0 < row < len(bars):
@@ -244,7 +272,7 @@ def require_trader(strategy: Any) -> None:
 
 
 def describe_failure(error: BaseException) -> str:
-    """In one line, for a list of failed tests."""
+    """The error in one line, for a list of failed tests."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -254,5 +282,5 @@ def describe_failure(error: BaseException) -> str:
 
 
 def _recipe(strategy: Any) -> tuple[str, Any]:
-    """Not its code, so that a test can go on after a fault in that was mended."""
+    """Leaves out the code, so that a test can continue after a bug in the strategy is fixed."""
     return type(strategy).__name__, getattr(strategy, "settings", None)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from neurotrade.evaluate.folds import can_keep
 from neurotrade.evaluate.portfolio_walking import ModelsResult
 from neurotrade.evaluate.sweeps.plan import Period
 from neurotrade.evaluate.walking import Walk
+from neurotrade.live.schedule import is_built_in
 from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError
 from neurotrade.strategies.model import load
@@ -58,7 +58,7 @@ class Folder:
 
     def write_holdout(self, key: str, period: Period, result: Result) -> Result:
         """Returns it as a rerun reads it, without its folds."""
-        if can_keep(result.model):
+        if is_built_in(result.model):
             result.model.save(self.model_file(key))
         parts = result.by_symbol
         if isinstance(result, PortfolioResult):
@@ -76,7 +76,7 @@ class Folder:
         if not (stored := self.read("holdouts", key, period)):
             return None
         walk = period.walk(strategy)
-        if can_keep(model := walk.strategy):
+        if is_built_in(model := walk.strategy):
             if not self.model_file(key).is_file():
                 return None  # it was moved away, and the same test makes it again
             model = load(self.model_file(key))
