@@ -1,9 +1,11 @@
 #include "effects/effects.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "runtime/aligned.hpp"
+#include "runtime/hints.hpp"
 #include "runtime/simd.hpp"
 
 namespace nt::effects {
@@ -53,8 +55,8 @@ class BinFinder {
   AlignedVector<std::int32_t> found_;
 };
 
-std::vector<std::int32_t> distinct(std::span<const std::int32_t> conditions) {
-  std::vector<std::int32_t> inputs(conditions.begin(), conditions.end());
+std::vector<std::int32_t> distinct(std::span<const std::int32_t> given) {
+  std::vector<std::int32_t> inputs(given.begin(), given.end());
   std::erase(inputs, -1);
   std::ranges::sort(inputs);
   inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
@@ -64,8 +66,18 @@ std::vector<std::int32_t> distinct(std::span<const std::int32_t> conditions) {
 // The values of the terms in one row after another. Many terms share few conditions.
 class TermValues {
  public:
-  explicit TermValues(const TermList& terms)
-      : inputs_(distinct(terms.conditions)), finder_(terms.bins, inputs_) {
+  TermValues(const TermList& terms, const float* table, size_t rows)
+      : table_(table),
+        rows_(rows),
+        width_(terms.bins.width()),
+        inputs_(distinct(terms.conditions)),
+        finder_(terms.bins, inputs_) {
+    for (const auto& some : {inputs_, distinct(terms.signals)}) {
+      for (const std::int32_t input : some) {
+        const auto close = [&](std::int32_t other) { return std::abs(other - input) < 8; };
+        if (std::ranges::none_of(fetched_, close)) fetched_.push_back(input);
+      }
+    }
     for (size_t i = 0; i < terms.count(); ++i) {
       const std::int32_t condition = terms.conditions[i];
       const size_t place = std::ranges::lower_bound(inputs_, condition) - inputs_.begin();
@@ -74,7 +86,11 @@ class TermValues {
     }
   }
 
-  void write(const float* row, float* values) {
+  void write(size_t number, float* values) {
+    const float* const row = table_ + number * width_;
+    // The few columns that the terms read form no pattern that the CPU could follow.
+    const float* const later = table_ + std::min(number + 8, rows_ - 1) * width_;
+    for (const std::int32_t input : fetched_) NT_PREFETCH(later + input);
     for (size_t i = 0; i < inputs_.size(); ++i) finder_.values()[i] = row[inputs_[i]];
     const std::int32_t* const bins = finder_.find();
     float* next = values;
@@ -83,7 +99,10 @@ class TermValues {
   }
 
  private:
+  const float* const table_;
+  const size_t rows_, width_;
   const std::vector<std::int32_t> inputs_;  // the conditions, each once
+  std::vector<std::int32_t> fetched_;
   BinFinder finder_;
   std::vector<std::pair<const float*, size_t>> steps_;  // with the condition's place in `inputs_`
   std::vector<std::pair<size_t, size_t>> signals_;      // the terms that have a signal, with it
@@ -169,13 +188,13 @@ template <Isa>
 void add_products(const TermList& terms, const Rows& rows, float* sums) {
   constexpr size_t together = 8;  // rows, so that each sum is read and written less often
   const size_t count = terms.count(), padded = whole_vectors(count);
-  TermValues values(terms);
+  TermValues values(terms, rows.inputs, rows.count);
   AlignedVector<float> block(together * padded, 0.0f), totals((count + 1) * padded, 0.0f);
   for (size_t first = 0; first < rows.count; first += together) {
     float scores[together] = {}, weights[together] = {};
     for (size_t r = 0; r < together && first + r < rows.count; ++r) {
       scores[r] = rows.score[first + r], weights[r] = rows.weight[first + r];
-      values.write(rows.inputs + (first + r) * terms.bins.width(), &block[r * padded]);
+      values.write(first + r, &block[r * padded]);
     }
     for (size_t j = 0; j < padded; j += lanes) {
       Floats weighted[together], fits = Floats::load_unaligned(&totals[count * padded + j]);
@@ -197,18 +216,18 @@ void add_products(const TermList& terms, const Rows& rows, float* sums) {
 
 template <Isa>
 void write_values(const TermList& terms, const float* inputs, size_t rows, float* values) {
-  TermValues each_row(terms);
+  TermValues each_row(terms, inputs, rows);
   for (size_t row = 0; row < rows; ++row) {
-    each_row.write(inputs + row * terms.bins.width(), values + row * terms.count());
+    each_row.write(row, values + row * terms.count());
   }
 }
 
 template <Isa>
 void evaluate(const TermList& terms, const float* inputs, size_t rows, float* forecasts) {
-  TermValues values(terms);
+  TermValues values(terms, inputs, rows);
   std::vector<float> each_term(terms.count());
   for (size_t row = 0; row < rows; ++row) {
-    values.write(inputs + row * terms.bins.width(), each_term.data());
+    values.write(row, each_term.data());
     forecasts[row] = std::accumulate(each_term.begin(), each_term.end(), 0.0f);
   }
 }

@@ -264,7 +264,7 @@ def test_the_strategys_settings_are_its_own(bars, tmp_path):
         (lambda: nt.Ensemble(QUICK, windo=2), "Did you mean 'window'"),
         (lambda: nt.Ensemble("mpl"), "Did you mean 'mlp'"),
         (lambda: nt.Ensemble([QUICK, QUICK]), "needs one nt.Strategy"),
-        (lambda: nt.Ensemble(nt.Ensemble(QUICK)), "no ensemble itself"),
+        (lambda: nt.Ensemble(nt.Ensemble(QUICK)), "not be an ensemble itself"),
         (lambda: nt.Ensemble(nt.Autoencoder()), "does not trade"),
         (lambda: nt.Ensemble(nt.Strategy()), "needs a stream"),
         (lambda: nt.Ensemble(QUICK).fit(nt.synthetic.planted(20)), "too few for 16 members"),

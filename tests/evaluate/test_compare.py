@@ -149,7 +149,7 @@ def test_ctrl_c_ranks_the_finished_and_keeps_their_models(tmp_path, monkeypatch)
         (([QUICK], PLANTED[:0]), "too few bars"),
         (([QUICK], PLANTED, None, 100, "often"), "^'often' is not a duration"),
         (([nt.buy_and_hold(PLANTED)], PLANTED), "as they are"),
-        (([nt.buy_and_hold(PLANTED), QUICK],), "no result like the others"),
+        (([nt.buy_and_hold(PLANTED), QUICK],), "not a result like the others"),
         (([nt.backtest(Follow().fit(PLANTED[:9]), PLANTED)],), "trained on 9 of the bars"),
         (([Follow().fit(PLANTED[:9])], PLANTED, None, 100), "Leave out train"),
     ],

@@ -94,6 +94,22 @@ def test_no_model_learns_from_a_bar_that_closes_after_its_training(offset, late,
     assert (len(result.by_symbol), result.sample) == (3, "out-of-sample")
 
 
+def test_a_short_history_joins_later_and_shortens_no_other(pair):
+    eurusd, gbpusd = pair["EURUSD"][:1_500], pair["GBPUSD"]
+    markets = {
+        "EURUSD": eurusd,
+        "GBPUSD": gbpusd[:1_200],
+        "AUDUSD": gbpusd[850:1_500].with_symbol("AUDUSD"),
+    }
+    result = nt.walk_forward(Drift(), markets, FREE, every=50)
+    assert result.train == 800  # two thirds of the median history
+    first = {name: part.folds[0].traded.start for name, part in result.by_symbol.items()}
+    assert first["EURUSD"] == 800
+    assert 400 <= first["AUDUSD"] < 450
+    compared = nt.compare({"drift": Drift()}, markets, FREE, every=50).results["drift"]
+    assert (compared.train, compared.seconds[0]) == (600, eurusd.seconds[600])
+
+
 def test_a_market_without_a_strategy_only_converts(shared, pair):
     cross = nt.read_bars(shared / "data/EURGBP_H1_mt5_2022-2024.csv.gz")["2022-01":"2022-04"]
     result = nt.walk_forward({"EURGBP": Drift()}, pair | {"EURGBP": cross}, every=100)
@@ -228,7 +244,7 @@ def test_compare_trades_every_entry_on_the_same_portfolio(pair):
     assert found.verdicts["drift"] == nt.assess(walked, 3)
     assert f"{found.winner} by symbol" in repr(found)
     assert nt.compare(list(found.results.values())).verdict.trials == 3
-    with pytest.raises(nt.InputError, match="would flatter"):
+    with pytest.raises(nt.InputError, match="would be too good"):
         nt.compare(entries, pair, start="2022-03")
 
 

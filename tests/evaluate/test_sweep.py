@@ -139,7 +139,7 @@ def test_a_verdict_says_when_earlier_sweeps_have_changed_it(tmp_path):
     sweep({"seed": range(20)}, NOISE, holdout=50, out=tmp_path)
     later = sweep(**options).verdict
     assert not later.edge
-    assert f'{tmp_path} count too, and without them it would be "edge"' in later.sentence
+    assert f'{tmp_path} count too. Without them, the verdict would be "edge"' in later.sentence
 
 
 def test_a_good_holdout_does_not_redeem_a_winner_that_luck_explains():

@@ -166,6 +166,21 @@ def test_a_checkpoint_gives_the_uninterrupted_result(eurusd, trainings, tmp_path
     assert resumed.deals.equals(nt.walk_forward(*arguments).deals)
 
 
+@pytest.mark.filterwarnings("ignore:No trades")
+def test_a_checkpoint_lists_the_features_once(eurusd, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    arguments = nt.Forecaster(), eurusd[:400], None, 300, 25
+    with monkeypatch.context() as patch:
+        patch.setattr(walking.Walk, "result", stop)
+        with pytest.raises(KeyboardInterrupt):
+            nt.walk_forward(*arguments, checkpoint=tmp_path / "kept")
+    assert (tmp_path / "kept").read_bytes().count(b"position in range 240") == 1
+    monkeypatch.delattr(walking, "next_model")
+    assert len(nt.walk_forward(*arguments, checkpoint=tmp_path / "kept").folds) == 4
+
+
 def test_a_long_test_saves_as_it_goes(eurusd, tmp_path, monkeypatch):
     monkeypatch.setattr("neurotrade.runtime.checkpoint._LEAST_PAUSE", 0)
     trained, found = walking.next_model, []
@@ -223,7 +238,7 @@ def test_profits_on_a_planted_pattern():
         ({"every": 1.5}, "every, in bars, must be"),
         ({"every": "soon"}, "not a duration"),
         ({"every": "1m"}, "minutes or months"),
-        ({"resume": 5}, "resume takes a result"),
+        ({"resume": 5}, "resume needs a result"),
         ({"checkpoint": 5}, "checkpoint must"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 
 import neurotrade as nt
 from neurotrade._core import effects as core
+from neurotrade.strategies import explaining
 from neurotrade.strategies.forecaster import forecaster
 from tiny_models import arguments
 
@@ -32,7 +33,7 @@ def test_forecasts_are_expected_moves_of_the_right_size(model):
     forecasts, moves = model.predict(BARS)[4_000:-1], np.diff(BARS.close)[4_000:]
     assert 0.7 < forecasts @ moves / (forecasts @ forecasts) < 1.3
     assert np.array_equal(model.predict(BARS[:5_000]), model.predict(BARS)[:5_000], True)
-    assert "last move (up)" in model.summary()
+    assert "goes with 'last move'" in model.summary()
 
 
 @pytest.mark.parametrize("kind", nt.synthetic.KINDS)
@@ -147,7 +148,7 @@ def test_a_regressor_learns_pickles_and_says_that_it_has_no_file(library, tmp_pa
     [
         ({"learner": "lightgbm"}, TRAIN, "scikit-learn regressor"),
         ({"donor": nt.MLPAdvisor()}, TRAIN, "A donor is"),
-        ({"market": False}, TRAIN, "nothing to see"),
+        ({"market": False}, TRAIN, "has no inputs"),
         ({"features": ["x"]}, TRAIN, "Unknown feature column"),
         ({}, TRAIN[:50], "too few"),
         ({}, TRAIN[:1], "too few"),
@@ -181,7 +182,7 @@ def test_explain_names_the_column_that_carries_the_pattern(untrained):
     assert noise < signal / 2
     if model.kind != "classifier":
         assert table["profit"].idxmax() == name
-    with pytest.raises(nt.InputError, match="after the training period"):
+    with pytest.raises(nt.InputError, match="after its training period"):
         model.explain(bars[:5_000])
     assert "What the inputs contribute" in nt.report(nt.backtest(model, bars)).html
 
@@ -194,3 +195,16 @@ def test_the_default_features_suit_bars_that_make_no_days(timeframe):
     table = model.pipeline.table(bars)[0]
     assert np.isfinite(table[-1]).all()
     np.testing.assert_array_equal(model.pipeline.table(bars[:200])[0], table[:200])
+
+
+@pytest.mark.parametrize("members", [0, 3])
+def test_one_pass_over_the_features_explains_folds_as_separate_tests_do(members, monkeypatch):
+    strategy = nt.Forecaster(stop_loss="2atr")
+    strategy = nt.Ensemble(strategy, members, None) if members else strategy
+    result = nt.walk_forward(strategy, BARS[:3_000], None, 2_000, 400)
+    turns = [(fold.model, 0, fold.traded.stop) for fold in result.folds]
+    given = turns, result.history, result.broker, 2_000, 4
+    together = explaining.contributions(*given)
+    monkeypatch.setattr(explaining, "_on_shared_features", explaining._one_by_one)
+    assert together == explaining.contributions(*given)
+    assert together[0][1] > 10

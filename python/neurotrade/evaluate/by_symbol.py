@@ -18,7 +18,7 @@ FIGURES = {
     "total_trades": ("Trades", ",.0f"),
 }
 _MOST_NAMED = 4  # in a title
-_WIDEST_TABLE = 10  # of correlations; of more symbols only the strongest pairs are shown
+_WIDEST_TABLE = 10  # symbols; a larger portfolio shows only its strongest correlations
 
 
 def market_of(result: Result) -> str:
@@ -30,7 +30,7 @@ def market_of(result: Result) -> str:
 
 
 def costs_of(result: Result) -> str:
-    """A line for each group of symbols that had the same."""
+    """A line for each group of symbols that had the same costs."""
     groups: dict[str, list[str]] = {}
     for name, part in result.by_symbol.items():
         groups.setdefault(part.costs, []).append(name)
@@ -50,7 +50,7 @@ def symbol_cells(result: Result, whose: str = "") -> text.Cells:
 
 
 def correlation_cells(result: PortfolioResult) -> text.Cells:
-    """Of the symbols that traded. It has no rows if fewer than two did."""
+    """The correlations of the symbols that traded. There are no rows for fewer than two."""
     table = result.correlations.dropna(how="all").dropna(axis=1, how="all")
     names, values = list(map(str, table.index)), table.to_numpy()
     if len(names) <= _WIDEST_TABLE:
@@ -70,7 +70,7 @@ def correlation_cells(result: PortfolioResult) -> text.Cells:
 
 
 def tables_of(result: Result, whose: str = "") -> list[str]:
-    """None for one symbol."""
+    """The tables of a portfolio. A single symbol has none."""
     if not isinstance(result, PortfolioResult):
         return []
     tables = symbol_cells(result, whose), correlation_cells(result)

@@ -27,13 +27,13 @@ _COLUMNS = by_symbol.FIGURES | {"largest_lots": ("Lots", "g")}
 
 
 class Comparison:
-    """What `nt.compare` found. Everything is in the order of the ranking, the best first.
+    """What `nt.compare` found. All its dicts are in the order of the ranking, with the best first.
 
-    winner: The name of the best. To be the best is not to have an edge.
-    verdict: The winner's, which allows for all the trials.
-    results: The `Result` of each by name. Its `model` is the one to save.
-    verdicts: The `Verdict` of each by name.
-    failures: Why an entry could not be tested, by name.
+    winner: The name of the best entry. The best entry does not always have an edge.
+    verdict: The winner's verdict, which allows for all the tries.
+    results: The `Result` of each entry by name. A result's `model` is the model to save.
+    verdicts: The `Verdict` of each entry by name.
+    failures: For each entry that could not be tested, the reason.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class Comparison:
 
     @cached_property
     def ranking(self) -> "pd.DataFrame":
-        """The figures of each by name, with its p-value and outcome."""
+        """A row for each entry, with its figures, its p-value and its outcome."""
         import pandas as pd
 
         return pd.DataFrame(self.rows).set_index("name")
@@ -98,20 +98,25 @@ class Comparison:
         best, trials = self.results[self.winner], self.verdict.trials
         years = years_in(best)
         remarks = [
-            "Lots are the largest position. Where they differ, compare the ratios, not the money.",
+            "Lots is the largest position. If the lots differ, compare the ratios and not the "
+            "money.",
             f"In {text.counted(math.ceil(years * 365.25), 'day')}, luck alone can move a Sharpe "
             f"ratio by {2 / math.sqrt(years or math.nan):.1f}. Each p allows for "
-            f"{text.counted(trials, 'trial')}; an edge needs 0.05 or less.",
+            f"{text.counted(trials, 'trial')}. An edge needs a p of 0.05 or less.",
         ]
         terms = {name: _terms(result) for name, result in self.results.items()}
         if len(set(terms.values())) == 1:
             return [f"{terms[self.winner]}.", *remarks]
         unequal = (f"{name}: {line}." for name, line in terms.items())
-        return ["These were not tested on the same bars at the same costs.", *unequal, *remarks]
+        return [
+            "The entries were not tested on the same bars at the same costs.",
+            *unequal,
+            *remarks,
+        ]
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must know of single entries: failures, no trades, rejections, ruin."""
+        """Notes on single entries, such as a failure, no trades, rejected orders or ruin."""
         return [
             *(f"{name} failed: {reason}" for name, reason in self.failures.items()),
             *(
@@ -132,7 +137,7 @@ class Comparison:
 
 
 def _merit(verdict: Verdict) -> tuple[bool, bool, bool, bool, float]:
-    """An edge comes first and a suspect last. A handful of trades does not count against others."""
+    """An edge ranks first and a suspect result last. An entry with few trades ranks late."""
     ratio = -math.inf if math.isnan(verdict.sharpe_ratio) else verdict.sharpe_ratio
     trusted = verdict.outcome != "suspect"
     return verdict.edge, trusted, verdict.trades >= LEAST_TRADES, verdict.trades > 0, ratio

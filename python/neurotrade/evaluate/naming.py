@@ -16,8 +16,8 @@ def name_of(model: Any) -> str:
 
 
 def settings_of(strategy: Any) -> dict[str, Any]:
-    """An object that is no `Strategy` has its attributes for settings. Those of a portfolio are
-    the ones that all its models have in common.
+    """If the object is not a `Strategy`, its attributes count as settings. A portfolio has the
+    settings that all its models have in common.
     """
     if isinstance(strategy, Mapping):
         first, *others = map(settings_of, strategy.values())
@@ -51,7 +51,7 @@ def differences(strategies: Sequence[tuple[str, dict[str, Any]]]) -> list[str]:
 
 
 def numbered(texts: list[str]) -> list[str]:
-    """Those that read alike, such as two donors or two lambdas, get their place in the list."""
+    """Adds its place in the list to each text that occurs twice, as two lambdas do."""
     counts = Counter(texts)
     return [f"{text} #{place}" if counts[text] > 1 else text for place, text in enumerate(texts, 1)]
 

@@ -1,4 +1,4 @@
-"""A name for everything that decides a result, which is the same in every process."""
+"""A hash of everything that decides a result. It is the same in every process."""
 
 import dataclasses
 import functools
@@ -35,8 +35,8 @@ def release() -> str:
 
 
 def fingerprint(*values: object) -> str:
-    """Covers data, settings and the user's code: classes and functions, with the functions,
-    classes and constants that they use, from any module that is not installed.
+    """Covers data, settings and the user's classes and functions. It also covers the functions,
+    classes and constants that those use from any module that is not an installed package.
     """
     digest = hashlib.sha256()
     for part in _parts(values, {}):
@@ -46,8 +46,8 @@ def fingerprint(*values: object) -> str:
 
 
 def marks_of(model: Model, sources: Mapping[str, object], free: Collection[str] = ()) -> Marks:
-    """What a training must keep to resume: its `sources`, such as {"bars": bars}, and its settings
-    apart from the device and those that are `free`.
+    """What must be unchanged for a training to resume: its `sources`, such as {"bars": bars}, and
+    its settings, except the device and the `free` settings.
     """
     marks = {"kind": (type(model).__name__, "another kind of model")}
     for name, value in model.settings.items():

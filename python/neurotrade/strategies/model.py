@@ -60,8 +60,8 @@ class Model(Configured, Strategy, files.Storable):
     """A strategy that learns, and that is saved as one safetensors file.
 
     A subclass declares its settings, and supplies `fit`, `fitted`, `stream`, `_store` and
-    `_restore`. Its `fit(bars, broker, progress)` changes the model only once it has finished; on
-    Ctrl-C the exception's `model` has the best so far.
+    `_restore`. Its `fit(bars, broker, progress)` changes the model only when the training has
+    finished. After Ctrl-C, the exception's `model` is the best model so far.
     """
 
     kind: ClassVar[str]
@@ -70,8 +70,13 @@ class Model(Configured, Strategy, files.Storable):
     _precision: ClassVar[type] = np.float32  # of its table of features
     _scaler: Scaler | None = None
 
+    @property
+    def _on_signals(self) -> bool:
+        """Whether its rule is a `SideRule`."""
+        return False
+
     def __init_subclass__(cls, **options: Any) -> None:
-        if "__init__" in vars(cls):  # a user's own, whose arguments are then the settings
+        if "__init__" in vars(cls):  # a user's constructor, whose arguments are then the settings
             for name in {"settings", "replace"} - vars(cls).keys():
                 setattr(cls, name, vars(Strategy)[name])
         super().__init_subclass__(**options)
@@ -88,7 +93,7 @@ class Model(Configured, Strategy, files.Storable):
 
     @property
     def restorable(self) -> bool:
-        """Internal: whether a file holds all of it. A user's own class has code that none does."""
+        """Internal: whether a file can hold all of it. No file holds the code of a user's class."""
         return type(self).__module__.startswith("neurotrade.")
 
     @property
@@ -104,7 +109,7 @@ class Model(Configured, Strategy, files.Storable):
             self._trade(simulation, stop)
 
     def summary(self) -> str:
-        """What it is made of, which bars it has seen and how the training went, in a few lines."""
+        """A few lines on the model's settings, its training bars and what the training found."""
         seen = "" if self.fitted else "Not trained yet."
         if self.training:
             facts = self._facts()
@@ -120,11 +125,12 @@ class Model(Configured, Strategy, files.Storable):
         start: Time | None = None,
         end: Time | None = None,
     ) -> "pd.DataFrame":
-        """What each input contributes, by back-tests with and without it; by default on the bars
-        after its training, at the costs that it was trained with.
+        """What each input contributes, measured by back-tests with and without that input.
 
-        `decides_pct` is the percentage of the bars on which the input changes the position, and
-        `profit` is the net profit that it adds. Inputs that are alike can stand in for each other.
+        By default the back-tests use the bars after the training period, and the costs of the
+        training. The column `decides_pct` is the percentage of the bars on which the input changes
+        the position. The column `profit` is the net profit that the input adds. Two similar inputs
+        can replace each other, and then both seem unimportant.
         """
         from neurotrade.strategies import explaining
 
@@ -135,19 +141,19 @@ class Model(Configured, Strategy, files.Storable):
         first, stop = bars.index_range(unseen if start is None else start, end)
         if first >= stop:
             raise InputError(
-                f"{bars!r} has no bar to explain it on: unless a start is given, those must come "
-                "after the training period. Give later bars."
+                f"{bars!r} has no bar to explain the model on. Give bars after its training "
+                "period, or give a start."
             )
         broker = broker_as_trained(self, bars) if broker is None else broker
         found = explaining.contributions([(self, 0, stop)], bars, broker, first)
         return explaining.as_frame(found, self._input_names)
 
     def training_curves(self) -> dict[str, Floats]:
-        """Named figures, each with one value per generation, epoch or round of the last fit."""
+        """Named figures, each with one value per generation, epoch or round of training."""
         return {}
 
     def to_onnx(self, path: files.PathLike) -> None:
-        """Write the network and its scaling as one ONNX file, whose metadata has the layout."""
+        """Write the network and its scaling as one ONNX file. Its metadata describes the inputs."""
         from neurotrade.export.onnx import save
         from neurotrade.nn.onnx.graph import OnnxGraph
 
@@ -155,8 +161,8 @@ class Model(Configured, Strategy, files.Storable):
         save(graph, path, type(self).__name__, facts)
 
     def to_mql5(self, path: files.PathLike) -> None:
-        """Write a whole Expert Advisor, if the name ends in .mq5. With .mqh, an MLP advisor writes
-        an include file with its weights and the functions that apply them.
+        """Write a whole Expert Advisor, if the name ends in .mq5. If the name ends in .mqh, an MLP
+        advisor writes an include file with its weights and the functions that apply them.
         """
         from neurotrade.export.expert import writing
 
@@ -204,7 +210,7 @@ class Model(Configured, Strategy, files.Storable):
         self._restore(dataclasses.replace(stored, settings=stored.settings["learned"]))
 
     def _store(self) -> files.Stored:
-        """What fitting has learned, under the kind that `load` knows the class by."""
+        """What the training has learned, under the kind that `load` knows the class by."""
         raise NotImplementedError
 
     def _restore(self, stored: files.Stored) -> None:
@@ -230,7 +236,7 @@ class Model(Configured, Strategy, files.Storable):
         )
 
     def _facts(self) -> dict[str, Any]:
-        """What an export states of any model."""
+        """The facts that every export states about the model."""
         if not (seen := self.training):
             return {}
         return {
@@ -271,7 +277,7 @@ class Model(Configured, Strategy, files.Storable):
         return self.pipeline.table(bars, self._precision)
 
     def _shared_table(self, simulation: Simulation) -> FeatureTable:
-        """That of all the simulation's bars, which the models of later folds find again."""
+        """The table of all the simulation's bars. The models of later folds share it."""
         self._check_volume(simulation.bars)
         if self.pipeline not in simulation.memo:
             simulation.memo[self.pipeline] = self._table(simulation.bars)
@@ -282,23 +288,23 @@ class Model(Configured, Strategy, files.Storable):
         return self.pipeline.names
 
     def _inputs_used(self) -> list[str]:
-        """Those that may have a say, the most important first if it knows that."""
+        """The inputs that can change a decision. The most important come first, if known."""
         if not self._scaler:
             raise InputError(f"A {type(self).__name__} cannot say what its inputs contribute.")
         return [self._input_names[i] for i in self._scaler.columns[self._scaler.factor != 0]]
 
     def _without(self, name: str, bars: Bars) -> Self:
-        """A copy that always sees this input at its mean; that of `bars` if it knows none."""
+        """A copy that always sees this input at its mean. `bars` give a mean that it lacks."""
         changed = copy.copy(self)
         changed._scaler = self._scaler and self._scaler.without(self._input_names.index(name))
         return changed
 
     def _as_donor(self, bars: Bars, broker: Broker, progress: bool | None) -> Self:
-        """Itself if it is trained, and otherwise a copy that is trained on these bars."""
+        """This model if it is trained, and otherwise a copy that is trained on these bars."""
         try:
             donor = self if self.fitted else self.replace().fit(bars, broker, progress)  # type: ignore[call-arg]
         except (KeyboardInterrupt, InputError) as stop:
-            if "model" in vars(stop):  # it must not pass for the model that it is to help
+            if "model" in vars(stop):  # the donor must not be mistaken for the model that uses it
                 vars(stop)["donor"] = vars(stop).pop("model")
             raise
         donor._check_volume(bars, "donor")
@@ -330,10 +336,12 @@ def model_class(kind: str) -> type[Model]:
 
 
 def load(path: files.PathLike) -> Any:
-    """Open whatever a `save` has written. Nothing in the file is run as code."""
+    """Open any file that a `save` has written. Nothing in the file is run as code."""
     stored = files.read(path)
     if stored.kind.endswith("checkpoint"):
-        raise InputError(f"{path} holds unfinished work and no model. Repeat its call to resume.")
+        raise InputError(
+            f"{path} holds unfinished work and no model. To resume, repeat the call that wrote it."
+        )
     with files.understanding(path):
         opened = _opened(stored)
     for one in opened.values() if isinstance(opened, dict) else [opened]:

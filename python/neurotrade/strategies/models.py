@@ -14,9 +14,10 @@ from neurotrade.trading.markets import brokers_for, checked_markets
 
 
 class Models(dict[str, Any], files.Storable):
-    """A dict with a model for each symbol, which can be saved as one file for `nt.load`.
+    """A dict with a model for each symbol. It can be saved as one file, which `nt.load` opens.
 
-    A back-test, a walk-forward test and a comparison take it with the markets of those names.
+    A back-test, a walk-forward test and a comparison take it, together with a dict of bars that has
+    the same names.
     """
 
     def __init__(self, models: Mapping[str, Any] | None = None) -> None:
@@ -24,7 +25,7 @@ class Models(dict[str, Any], files.Storable):
 
     @classmethod
     def of(cls, strategies: Any, markets: Mapping[str, Bars]) -> Self:
-        """Internal: one strategy for all the markets, or one for each of some."""
+        """Internal: from one strategy for all the symbols, or from a dict for some of them."""
         named = cls(
             strategies if isinstance(strategies, Mapping) else dict.fromkeys(markets, strategies)
         )
@@ -36,7 +37,7 @@ class Models(dict[str, Any], files.Storable):
 
     @property
     def groups(self) -> list[list[str]]:
-        """Internal: the names that have one strategy, or built-in ones with the same settings."""
+        """Internal: groups of symbols with the same strategy, or with equal built-in ones."""
         groups: dict[object, list[str]] = {}
         for name, one in self.items():
             key = fingerprint(type(one), one.settings) if is_built_in(one) else id(one)
@@ -45,7 +46,7 @@ class Models(dict[str, Any], files.Storable):
 
     @property
     def pools(self) -> list[list[str]]:
-        """Internal: the names that are trained together, which for most strategies is one."""
+        """Internal: the groups that are trained together. Most strategies train each alone."""
         return [
             some
             for names in self.groups
@@ -58,7 +59,7 @@ class Models(dict[str, Any], files.Storable):
         return all(map(is_built_in, self.values()))
 
     def summary(self) -> str:
-        """That of each model that has one, under its symbol's name."""
+        """The summary of each model, after its symbol's name."""
         described = {name: one for name, one in self.items() if hasattr(one, "summary")}
         return "\n\n".join(f"{name}: {one.summary()}" for name, one in described.items())
 
@@ -66,7 +67,7 @@ class Models(dict[str, Any], files.Storable):
         for name, model in self.items():
             if not hasattr(model, "to_stored"):
                 raise InputError(
-                    f"Only built-in models share a file, but that of {name} is a "
+                    f"Only built-in models share a file, but the model of {name} is a "
                     f"{type(model).__name__}. Save each model by itself."
                 )
         parts = {str(place): model.to_stored() for place, model in enumerate(self.values())}
@@ -94,10 +95,10 @@ def train(
 ) -> Models:
     """Train a copy of a strategy on each symbol of a portfolio. Forecasters learn from each other.
 
-    strategy: One for all the markets, or a dict with one for each that is to be traded.
-    markets: The training bars by name.
-    broker: One for all, or one for each by name.
-    progress: Whether to show progress. By default in a terminal or a notebook.
+    strategy: One strategy for all the symbols, or a dict with a strategy for each traded symbol.
+    markets: A dict with the training bars of each symbol.
+    broker: One broker for all the symbols, or a dict with a broker for each.
+    progress: Whether to show progress. By default it shows in a terminal or a notebook.
     """
     markets = checked_markets(markets)
     strategies, models = Models.of(strategy, markets), Models()

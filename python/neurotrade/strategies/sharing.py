@@ -4,13 +4,16 @@ from typing import Any
 
 from neurotrade.strategies.model import Model
 
-# What a training holds at its peak, a little above what the defaults were measured to.
+# The peak memory of a training. These are a little above what was measured with default settings.
 _BYTES_PER_BAR, _BYTES_PER_PASS = 3_000, 300_000
 
 
 def shared_device(strategy: Any) -> str | None:
-    """Its device. None if one copy builds on the last, or if they run a user's code, which may
-    share global state."""
+    """The strategy's device, or None if its copies must train one after another.
+
+    They must if each copy starts from the last, or if they run a user's code, which may share
+    global state.
+    """
     if not (isinstance(strategy, Model) and strategy.restorable):
         return None
     settings = strategy.settings

@@ -1,7 +1,7 @@
-"""`SignalModel`: a model that is long one lot size, short the same, or flat."""
+"""`SignalModel`: a model that is long, short or flat, with the same volume on both sides."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,19 +23,19 @@ from neurotrade.trading.sizing import checked_risk, checked_stop, risk_with
 
 Signals = NDArray[np.int8]  # as in cpp/broker/signals.hpp
 
-_LOOK_BACK = 256  # bars at first, in search of the signal that is in force
+_LOOK_BACK = 256  # the bars that are searched first for the signal that is in force
 
 
 class SignalSettings(ModelSettings, adjustable=["lot", "stop_loss", "take_profit", "risk"]):
-    """The orders of a signal.
+    """The orders that a signal leads to.
 
-    lot: the volume of a position; by default the smallest that is worth trading on the training
-        bars, which for currencies and metals is the symbol's smallest.
+    lot: the volume of a position; by default the smallest volume that is worth trading on the
+        training bars. For currencies and metals, that is the symbol's smallest lot.
     stop_loss: close a position at a loss of this many points, or of a multiple of the ATR such as
         2atr; by default never.
     take_profit: close a position at a gain of this many points or ATRs; by default never.
-    risk: in place of a lot, the share of the equity that a position loses at its stop loss, such
-        as 0.01; by default the volume is fixed.
+    risk: choose the volume so that the stop loss costs this share of the equity, such as 0.01; by
+        default the volume is `lot`.
     """
 
     lot: float | None = setting(None, 0, 10**12, check=checks.positive)
@@ -46,7 +46,7 @@ class SignalSettings(ModelSettings, adjustable=["lot", "stop_loss", "take_profit
     def check(self) -> None:
         risk_with((self.stop_loss,), self.risk)
         if self.lot and self.risk:
-            raise InputError("lot and risk both set the volume. Give one, and None for the other.")
+            raise InputError("lot and risk both set the volume. Give only one of them.")
 
 
 class SignalModel(Model):
@@ -83,52 +83,22 @@ class SignalModel(Model):
         return usual
 
     def _signals(self, table: FeatureTable, first: int, next_times: Seconds) -> Signals:
-        """After each row from `first` on, for as many as have the time of the bar after them."""
+        """The signal after each row from `first` on. `next_times` has one time for each."""
         raise NotImplementedError
 
     def _bar_signal(self) -> Callable[[NDArray[Any], int], int]:
-        """The same for one bar: a function of the window's rows and the next time."""
+        """A function that gives one bar's signal from the window's rows and the next time."""
         raise NotImplementedError
+
+    @property
+    def _on_signals(self) -> bool:
+        return True
 
     def _window(self, timeframe: int) -> Window:
         return Window(self.pipeline, self.window, timeframe)
 
-    def _side_after(self, side: int, window: Window, bars: Bars, next_times: Seconds) -> int:
-        """Push these bars. The signals before one that sets the side do not count, so each part
-        is searched from its end.
-        """
-        for rows, table in window.tables(bars, self._precision):
-            count, theirs = _LOOK_BACK, next_times[rows]
-            while True:
-                first = max(0, len(theirs) - count)
-                signals = self._signals(table, self.window - 1 + first, theirs[first:])
-                ends = {int(core.sides(before, signals)[-1]) for before in (-1, 0, 1)}
-                if len(ends) == 1 or not first:
-                    break
-                count *= 4
-            side = int(core.sides(side, signals)[-1])
-        return side
-
-    def _sides(self, side: int, window: Window, bars: Bars, next_times: Seconds) -> Signals:
-        """Push these bars, and give the side after each."""
-        parts = []
-        for rows, table in window.tables(bars, self._precision):
-            parts.append(core.sides(side, self._signals(table, self.window - 1, next_times[rows])))
-            side = int(parts[-1][-1])
-        return np.concatenate(parts)
-
     def _trade(self, simulation: Simulation, stop: int) -> None:
-        bars, first, key = simulation.bars, simulation.cursor - 1, (self.pipeline, self.window)
-        self._check_volume(bars)
-        if key not in simulation.memo:
-            self.pipeline.check(bars)
-            simulation.memo[key] = self._window(bars.timeframe), 0, 0
-        window, since, side = simulation.memo.pop(key)  # as the last fold's model left them
-        if since < first:
-            side = self._side_after(side, window, bars[since:first], bars.seconds[since + 1 :])
-        sides = self._sides(side, window, bars[first : stop - 1], bars.seconds[first + 1 :])
-        simulation.memo[key], long = (window, stop - 1, int(sides[-1])), self.decision(+1)
-        simulation.follow(sides * long.lots, long.stop_loss, long.take_profit, risk=long.risk)
+        trade_signals(self, simulation, stop)
 
     def _rule(self) -> "SignalRule":
         return SignalRule(self)
@@ -139,37 +109,104 @@ class SignalModel(Model):
         return super()._facts() | order | ({"lot": None, "risk": long.risk} if long.risk else {})
 
 
-class SignalRule:
-    """Holds the side of the last signal."""
+class SideRule:
+    """The rule of a model that is long, short or flat. It can decide on many bars at once."""
 
     hands_over = True
 
     def __init__(self, model: SignalModel) -> None:
-        self._model, self._signal, self._side = model, model._bar_signal(), 0
         self.window: int = model.window
+        self.precision, self.long = model._precision, model.decision(+1)
+
+    def checked(self, close: Any, account: object, next_time: int) -> int:
+        return next_time
+
+    def sides(self, table: FeatureTable, next_times: Seconds) -> Signals:
+        """Decides on each row of one of `Window.tables`, and gives the side after each row."""
+        raise NotImplementedError
+
+    def skip(self, table: FeatureTable, next_times: Seconds) -> None:
+        """Like `sides`, where only the last side matters."""
+        self.sides(table, next_times)
+
+    def pass_over(self, window: Window, bars: Bars, next_times: Seconds, balance: Any) -> None:
+        for rows, table in window.tables(bars, self.precision):
+            self.skip(table, next_times[rows])
+
+
+class SignalRule(SideRule):
+    """Holds the side of the last signal."""
+
+    def __init__(self, model: SignalModel) -> None:
+        super().__init__(model)
+        self._model, self._signal, self._side = model, model._bar_signal(), 0
         self._targets: list[Target] = [  # by side
             (one.lots, one.stop_loss, one.take_profit, None, False, one.risk)
             for one in map(model.decision, (0, +1, -1))
         ]
 
-    def checked(self, close: Any, account: object, next_time: int) -> int:
-        return next_time
-
     def decide(self, rows: NDArray[Any], given: int) -> Target:
         self._side = core.next_side(self._side, self._signal(rows, given))
         return self._targets[self._side]
 
-    def pass_over(self, window: Window, bars: Bars, next_times: Seconds, balance: Any) -> None:
-        self._side = self._model._side_after(self._side, window, bars, next_times)
-
     def sides(self, table: FeatureTable, next_times: Seconds) -> Signals:
-        """`decide` on each row of a window's part at once."""
         sides = core.sides(self._side, self._model._signals(table, self.window - 1, next_times))
         self._side = int(sides[-1])
         return sides
+
+    def skip(self, table: FeatureTable, next_times: Seconds) -> None:
+        """Searches from the end, because a signal that sets the side overrules all earlier ones."""
+        count = _LOOK_BACK
+        while True:
+            first = max(0, len(next_times) - count)
+            signals = self._model._signals(table, self.window - 1 + first, next_times[first:])
+            ends = {before: int(core.sides(before, signals)[-1]) for before in (-1, 0, 1)}
+            if not first or len(set(ends.values())) == 1:
+                self._side = ends[self._side]
+                return
+            count *= 4
 
     def state(self) -> files.Arrays:
         return {"side": np.array([self._side], float)}
 
     def restore(self, arrays: files.Arrays) -> None:
         self._side = (-1, 0, 1).index(arrays["side"].item()) - 1
+
+
+def trade_signals(model: Any, simulation: Simulation, stop: int) -> None:
+    """The back-test of a model whose rule is a `SideRule`, without a call for each bar."""
+    bars, first = simulation.bars, simulation.cursor
+    (sides,), long = sides_of([model], bars, slice(first, stop), simulation.memo)
+    follow_sides(simulation, sides, long)
+
+
+def sides_of(
+    models: Sequence[Any], bars: Bars, traded: slice, memo: dict[Any, Any]
+) -> tuple[list[Signals], Decision]:
+    """Each model's side in each traded bar, and the order for the long side.
+
+    The models differ only in their weights, so their features are computed once. `memo` passes the
+    features and the sides on from one fold to the next.
+    """
+    pipeline, rules = models[0].pipeline, [model._rule() for model in models]
+    models[0]._check_volume(bars)
+    if (key := (pipeline, rules[0].window, getattr(models[0], "members", 1))) not in memo:
+        pipeline.check(bars)
+        memo[key] = Window(pipeline, rules[0].window, bars.timeframe), 0, rules
+    window, since, earlier = memo.pop(key)
+    for rule, last in zip(rules, earlier, strict=True):
+        rule.restore(last.state())
+    first, stop, precision = traded.start - 1, traded.stop - 1, rules[0].precision
+    for rows, table in window.tables(bars[since:first], precision) if since < first else ():
+        for rule in rules:
+            rule.skip(table, bars.seconds[since + 1 :][rows])
+    parts = [
+        [rule.sides(table, bars.seconds[first + 1 :][rows]) for rule in rules]
+        for rows, table in window.tables(bars[first:stop], precision)
+    ]
+    memo[key] = window, stop, rules
+    return [np.concatenate(own) for own in zip(*parts, strict=True)], rules[0].long
+
+
+def follow_sides(simulation: Simulation, sides: Signals, long: Decision) -> None:
+    simulation.follow(sides * long.lots, long.stop_loss, long.take_profit, risk=long.risk)

@@ -1,7 +1,8 @@
 """A joblib backend for a Dask cluster.
 
-joblib's own waits forever for a task whose workers keep dying, loses the data that it scattered to
-a worker that dies, and runs the tasks at home if the cluster has one core.
+joblib's own Dask backend has three faults. It waits forever for a task whose workers keep dying. It
+loses the data that it sent to a worker that dies. And it runs the tasks locally if the cluster has
+one core.
 """
 
 import threading
@@ -54,7 +55,7 @@ def connect(address: str) -> Iterator["Cluster"]:
 
 
 def _watch(client: Any, address: str, done: threading.Event) -> None:
-    """Says what the sweep waits for, each time that the last worker is lost. New ones may come."""
+    """Warns each time that the last worker is lost. The sweep waits, as new workers may join."""
     had_workers = True
     while not done.wait(_WATCH_SECONDS):
         with suppress(Exception):  # the trials themselves report a scheduler that is gone
@@ -91,4 +92,4 @@ class Cluster(ParallelBackendBase):  # type: ignore[misc]
         except distributed.KilledWorker:
             return [[(future.key.split("-")[1], CRASHED)]]
         except CancelledError as error:
-            raise InputError("The scheduler is gone. Run the sweep again to go on.") from error
+            raise InputError("The scheduler is gone. Run the sweep again to continue.") from error

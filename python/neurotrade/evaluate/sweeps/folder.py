@@ -40,7 +40,7 @@ class Folder:
         files.check_writable(self.path / "trials" / "any")
 
     def read(self, part: str, key: str, period: Period) -> files.Stored | None:
-        """None if it is missing or damaged, so that it is made again."""
+        """None if the file is missing or damaged. The caller then repeats the test."""
         with suppress(InputError):
             return files.read(self._file(part, key, period), "sweep")
         return None
@@ -52,12 +52,12 @@ class Folder:
         return len(self._dates("trials"))
 
     def count_looks(self, period: Period) -> int:
-        """The results, of holdouts and of earlier trials, that show any of the period's dates."""
+        """How many stored holdouts and trials cover any of the period's dates."""
         seen = self._dates("holdouts") + self._dates("trials")
         return sum(start < period.stop and period.start < stop for start, stop in seen)
 
     def write_holdout(self, key: str, period: Period, result: Result) -> Result:
-        """Returns it as a rerun reads it, without its folds."""
+        """Returns the result as a later sweep would read it, which is without its folds."""
         if is_built_in(result.model):
             result.model.save(self.model_file(key))
         parts = result.by_symbol
@@ -72,7 +72,7 @@ class Folder:
         return _whole({name: Result(p.record, p.ledger) for name, p in parts.items()}, stored)
 
     def read_holdout(self, key: str, period: Period, strategy: Any) -> Result | None:
-        """Its model is `strategy`, untrained, unless that is one of ours."""
+        """For a user's own strategy, the result's model is the untrained `strategy`."""
         if not (stored := self.read("holdouts", key, period)):
             return None
         walk = period.walk(strategy)
@@ -106,7 +106,7 @@ class Folder:
 
 
 def _stored(result: Result) -> files.Stored:
-    """Of one symbol, without its bars, its broker and its model."""
+    """The result of one symbol, without its bars, its broker and its model."""
     ledger = {f.name: getattr(result.ledger, f.name) for f in dataclasses.fields(Ledger)}
     deals, _, record = ledger.pop("deals"), ledger.pop("symbol"), result.record
     arrays = {n: ledger.pop(n) for n in list(ledger) if isinstance(ledger[n], np.ndarray)}

@@ -52,7 +52,7 @@ def cross_validate(candidates: Sequence[Floats]) -> tuple[float, Floats]:
 
 
 def _median_sharpe(sums: Floats) -> Floats:
-    """From (seeds, 3, halves). Times the root of the bars, so that timeframes compare."""
+    """From (seeds, 3, halves). Scaled by the root of the bar count, to compare timeframes."""
     bars, total, squares = sums.swapaxes(0, 1)
     deviation = np.sqrt(np.maximum(squares - total**2 / np.maximum(bars, 1), 0))
     ratios = np.divide(total, deviation, out=np.zeros_like(total), where=deviation > 0)

@@ -1,4 +1,4 @@
-"""What a sweep will try: its markets on common dates, and a trial for each combination."""
+"""What a sweep will try: its symbols on their common dates, and a trial for each combination."""
 
 import itertools
 import math
@@ -24,16 +24,16 @@ from neurotrade.trading.markets import brokers_for, checked_markets
 
 # What is kept of each trial's result.
 FIGURES = ("sharpe_ratio", "net_profit", "profit_factor", "total_trades", "equity_dd_maximal")
-CRASHED = "Its worker process died, perhaps for lack of memory."  # why a trial has none
+CRASHED = "Its worker process died, perhaps for lack of memory."  # why a trial has no figures
 
 _HELD_OUT_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Period:
-    """A walk-forward test but for its strategy. The dates are the sweep's, in seconds."""
+    """A walk-forward test without its strategy. The dates are the sweep's, in seconds."""
 
-    bars: Any  # none from `stop` on; for a portfolio, this and the next two are dicts by name
+    bars: Any  # up to `stop`; in a portfolio, this field and the next two are dicts by name
     broker: Any
     finer: Any
     train: Length
@@ -89,12 +89,12 @@ def plan_markets(
     elif not isinstance(brokers, Mapping):
         _check_shared_broker(as_broker(brokers), named)
     if every is not None:
-        Span.of("every", every)  # or each trial would find the fault
+        Span.of("every", every)  # otherwise each trial would report the error
     clocks = [bars.seconds for bars in named.values()]
     first = max(int(clock[0]) for clock in clocks)
     stop = min(int(bars.seconds[-1]) + max(1, bars.timeframe) for bars in named.values())
     if first >= stop:
-        raise InputError(f"The markets have no dates in common: {list(named.values())}.")
+        raise InputError(f"The symbols have no dates in common: {list(named.values())}.")
     shared = clocks[0][slice(*clocks[0].searchsorted([first, stop]))]
     if holdout is None:
         holdout = max(1, round(_HELD_OUT_SHARE * len(shared)))
@@ -123,7 +123,7 @@ def plan_markets(
                 f"trials and hold out {holdout}. Give more bars, or a shorter train or holdout."
             )
         if isinstance(brokers, Mapping) and name not in brokers:
-            raise InputError(f"There is no broker for the market {name!r}. Give one for each.")
+            raise InputError(f"There is no broker for {name!r}. Give one for each symbol.")
         broker = as_broker(brokers[name] if isinstance(brokers, Mapping) else brokers)
         if bars.symbol is None and broker.symbol is None and isinstance(markets, Mapping):
             bars = bars.with_symbol(name)
@@ -137,7 +137,7 @@ def plan_markets(
 
 
 def _finer_within(finer: Any, bars: Bars) -> Any:
-    """Those that a trial needs, so that later ones neither reach it nor change its key."""
+    """Only the finer bars that a trial needs. Later ones must not reach it or change its key."""
     if not isinstance(finer, Bars | Ticks):
         raise InputError(f"finer must be nt.Bars or nt.Ticks, not {type(finer).__name__}.")
     last = times.closing_times(bars.seconds[-1:], bars.timeframe)[0] - 1
@@ -201,7 +201,7 @@ def _check_shared_broker(broker: Broker, markets: dict[str, Bars]) -> None:
     if broker.symbol and len(known) > 1:
         raise InputError(
             f"This broker would trade {' and '.join(known.values())} as {broker.symbol.name}. "
-            "Leave its symbol out, or give a broker for each market by name."
+            "Leave its symbol out, or give a broker for each symbol by name."
         )
 
 

@@ -28,7 +28,7 @@ class Candidate:
 
     @property
     def middle(self) -> int:
-        """The seed that stands for it: the median, not the lucky one."""
+        """The place of the median seed, which stands for the candidate."""
         return (len(self.trials) - 1) // 2
 
     @property
@@ -40,7 +40,7 @@ class Candidate:
 
 
 def rank(trials: list[Trial], outcomes: Outcomes) -> list[Candidate]:
-    """By the median Sharpe ratio over seeds. Those that never traded come last."""
+    """Orders by the median Sharpe ratio over seeds. Candidates that never traded come last."""
     finished = [(t, stored) for t in trials if isinstance(stored := outcomes[t.key], Stored)]
     groups: dict[str, Candidate] = {trial.candidate: Candidate([], []) for trial, _ in finished}
     for trial, stored in sorted(finished, key=lambda pair: _score(pair[1])):
@@ -52,7 +52,7 @@ def rank(trials: list[Trial], outcomes: Outcomes) -> list[Candidate]:
 
 
 def overfitting(candidates: list[Candidate]) -> tuple[float, Floats]:
-    """Of the choice among the candidates or, if there is only one, among its seeds."""
+    """Cross-validates the choice among the candidates, or among the seeds of a single one."""
     sums = [np.stack([stored.arrays["slices"] for stored in c.stored]) for c in candidates]
     return cross_validate(sums if len(sums) > 1 else list(sums[0][:, None]))
 
@@ -103,7 +103,7 @@ def _score(stored: Stored) -> float:
 
 
 def _names(trials: list[Trial]) -> dict[str, Row]:
-    """For each candidate, with only the settings that tell it from others of its strategy."""
+    """Names each candidate by the settings in which it differs from others of its strategy."""
     firsts = {trial.candidate: trial for trial in trials}
     settings = naming.differences([(trial.name, trial.settings) for trial in firsts.values()])
     return {

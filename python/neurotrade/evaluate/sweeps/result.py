@@ -31,14 +31,14 @@ _COLUMNS = {
 class SweepResult:
     """What `nt.sweep` found.
 
-    verdict: That of the winner on the held-out period, which allows for all the folder's trials.
-    winner: The best candidate's strategy with its median seed, not trained.
-    holdout: Its walk-forward test on the held-out period. Its `model` is the newest one.
-    model_file: That model's file, for `nt.load`. None for a strategy of your own.
+    verdict: The winner's verdict in the holdout. It allows for all the trials in the folder.
+    winner: The untrained strategy of the best candidate, with its median seed.
+    holdout: The winner's walk-forward test in the holdout. Its `model` is the newest model.
+    model_file: The file of that model, for `nt.load`. It is None for your own strategy.
     overfitting: The probability of back-test overfitting, from 0 to 1.
-    looks: How many results in the folder show held-out dates, this one included.
+    looks: How many results in the folder cover dates of the holdout, including this result.
     reused: How many of the trials the folder already had.
-    folder: Where the trials are kept.
+    folder: The folder that keeps the trials.
     """
 
     verdict: Verdict
@@ -57,7 +57,7 @@ class SweepResult:
 
     @cached_property
     def ranking(self) -> "pd.DataFrame":
-        """One row for each candidate, the winner first. Its figures are medians over seeds."""
+        """A row for each candidate, with the winner first. The figures are medians over seeds."""
         import pandas as pd
 
         return pd.DataFrame(self.ranking_rows).set_index("rank")

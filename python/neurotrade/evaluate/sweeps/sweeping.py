@@ -7,7 +7,7 @@ from typing import Any
 
 from neurotrade.evaluate.assessing import assess
 from neurotrade.evaluate.baselines import YEAR
-from neurotrade.evaluate.reasons import TRY_OTHERS
+from neurotrade.evaluate.reasons import TRY_OTHERS, made
 from neurotrade.evaluate.significance import Moments, deflated_sharpe
 from neurotrade.evaluate.sweeps import ranking, workers
 from neurotrade.evaluate.sweeps.folder import Folder
@@ -42,27 +42,30 @@ def sweep(
     scheduler: str | None = None,
     progress: bool | None = None,
 ) -> SweepResult:
-    """Rank every strategy, setting, seed and market, and score the winner once on held-out bars.
+    """Rank many strategies, settings, seeds and symbols, and test the winner once on a holdout.
 
-    Each trial is a walk-forward test. It is saved as it finishes, so after Ctrl-C or a crash the
-    same call goes on where it stopped.
+    Each trial is a walk-forward test, and is saved when it finishes. After Ctrl-C or a crash, the
+    same call continues where it stopped.
 
-    strategies: One, or a list.
+    strategies: One strategy, or a list.
     grid: The values to try for each setting, such as {"seed": range(10), "window": [3, 5]}. Each
-        strategy gets every combination of those settings that it has.
-    markets: Bars, or bars by name.
-    broker: One for all the markets, or one for each by name.
-    portfolio: Trade all the markets on one account in each trial. By default each market has
-        trials of its own.
+        strategy gets every combination of the settings that it has.
+    markets: The bars of one symbol, or a dict with the bars of each symbol.
+    broker: One broker for all the symbols, or a dict with a broker for each.
+    portfolio: Trade all the symbols on one account in each trial. By default each symbol has its
+        own trials.
     finer: Ticks or shorter bars, as in `nt.backtest`.
-    holdout: The bars or the duration at the end that no trial sees. By default the last fifth.
-    out: The folder that keeps every trial, for a rerun to skip and the verdict to count.
-    train: The bars or the duration to learn from each time. By default 10,000 bars, or half of a
-        shorter history before the holdout.
-    every: The bars or the duration between trainings. By default each strategy's own.
+    holdout: How many bars, or how long a period, at the end no trial may see. By default the last
+        fifth of the bars.
+    out: The folder that keeps every trial. A later sweep skips these trials, and its verdict counts
+        them.
+    train: How many bars, or how long a period, each training uses. By default 10,000 bars, or half
+        of the bars before the holdout if that is less.
+    every: How many bars, or how much time, lie between two trainings. By default each strategy's
+        `retrain_every`.
     jobs: How many of this machine's cores to use. By default `nt.get_threads()`.
-    scheduler: The address of a Dask scheduler, whose workers then run the trials.
-    progress: Whether to show progress. By default in a terminal or a notebook.
+    scheduler: The address of a Dask scheduler. Its workers then run the trials.
+    progress: Whether to show progress. By default it shows in a terminal or a notebook.
     """
     cores = get_threads() if jobs in (None, -1) else checks.whole_number("jobs", jobs, 1, 4_096)
     given = holdout, train, every, finer, checks.flag("portfolio", portfolio)
@@ -81,7 +84,7 @@ def sweep(
 def _finish_trials(
     trials: list[Trial], folder: Folder, cores: int, scheduler: str | None, progress: bool | None
 ) -> tuple[Outcomes, int]:
-    """Also returns how many the folder already had."""
+    """The outcomes, and how many of them the folder already had."""
     outcomes = {
         trial.key: known
         for trial in trials
@@ -105,12 +108,12 @@ def _conclude(
     trials: list[Trial], outcomes: Outcomes, reused: int, folder: Folder, progress: bool | None
 ) -> SweepResult:
     if not (candidates := ranking.rank(trials, outcomes)):
-        raise InputError(f"Every trial failed. The first: {outcomes[trials[0].key]}")
+        raise InputError(f"Every trial failed. The first error: {outcomes[trials[0].key]}")
     ranking_rows, trial_rows = ranking.tables(trials, outcomes, candidates)
     try:
         folder.write_table("ranking.csv", ranking_rows)
         folder.write_table("trials.csv", trial_rows)
-    except InputError as error:  # the result has them too
+    except InputError as error:  # the result holds the tables too
         warn(f"The sweep's tables are not up to date. {error}")
 
     best = candidates[0]
@@ -118,7 +121,7 @@ def _conclude(
     selection, period = winner.market.selection, winner.market.holdout
     key = fingerprint(winner.key, period)
     if not (held_out := folder.read_holdout(key, period, winner.strategy)):
-        walked = period.walk(winner.strategy).run([], "Held-out test", progress)
+        walked = period.walk(winner.strategy).run([], "Holdout", progress)
         held_out = folder.write_holdout(key, period, walked)
 
     looks, moments = folder.count_looks(period), Moments(**stored.settings["moments"])
@@ -128,8 +131,9 @@ def _conclude(
     alone = _verdict(held_out, 1, moments, years, sum(len(each.trials) for each in candidates))
     if verdict.outcome != alone.outcome:
         reason = (
-            f"{verdict.reason}. The earlier sweeps in {folder.path} count too, and without them it "
-            f'would be "{alone.outcome}". Give an unrelated sweep its own folder as out (--out)'
+            f"{verdict.reason}. The earlier sweeps in {folder.path} count too. Without them, the "
+            f'verdict would be "{alone.outcome}". Give an unrelated sweep its own folder as out '
+            "(--out)"
         )
         verdict = dataclasses.replace(verdict, reason=reason)
     probability, later_ranks = ranking.overfitting(candidates)
@@ -154,8 +158,8 @@ def _conclude(
 
 
 def _verdict(held_out: Result, looks: int, selected: Moments, years: float, trials: int) -> Verdict:
-    """The winner must pass on the held-out bars, and have beaten the luck of all the trials in the
-    `years` before them.
+    """The winner must show an edge in the holdout. In the `years` before the holdout, it must also
+    have done better than the luckiest of all the trials could expect.
     """
     verdict, confidence = assess(held_out, looks), deflated_sharpe(selected, trials)
     subject = f"the winner of {trials:,} trials" if trials > 1 else "the one trial"
@@ -164,10 +168,11 @@ def _verdict(held_out: Result, looks: int, selected: Moments, years: float, tria
     settled = outcome == "too little data" and years >= LEAST_YEARS and selected.sharpe_ratio != 0
     if confidence < 0.5 and (verdict.edge or settled):
         outcome, verdict = "no evidence", dataclasses.replace(verdict, advice=TRY_OTHERS)
-        later = "and lost" if verdict.net_profit < 0 else "so it counts for little that it made"
         reason = (
-            f"{subject} did no better than luck in the ranking, {later} "
-            f"{abs(verdict.net_profit):,.2f} {verdict.currency} on the held-out bars"
+            f"{subject} did no better than luck in the ranking period. It "
+            f"{made(verdict.net_profit, verdict.currency)} in the holdout"
+            + ", which is not enough to show an edge"
+            * (verdict.net_profit >= 0)
         )
     return dataclasses.replace(
         verdict, outcome=outcome, reason=reason, trials=trials, deflated_sharpe=confidence

@@ -32,7 +32,7 @@ from neurotrade.strategies.sharing import shared_device, training_bytes
 Finished = tuple[str, Stored | str]  # a trial's key, and its figures or why it failed
 Job = tuple[str, Any, Period]  # a trial's key and strategy
 
-_MOST_SEEDS = 32  # in one fleet, all of which Ctrl-C would lose
+_MOST_SEEDS = 32  # in one fleet; Ctrl-C loses the work of all of them
 
 
 def run_trials(
@@ -57,7 +57,7 @@ def _run_locally(trials: list[Trial], cores: int) -> Iterator[Finished]:
     pool = {"n_jobs": workers, "initializer": _end_with, "initargs": (os.getpid(),)}
     waiting, suspects = {trial.key: trial for trial in trials}, 0
     while waiting:
-        # A crash takes the whole pool along, so those that were under way then run one by one.
+        # A crash ends the whole pool. The trials that were running are then repeated one by one.
         batch = list(waiting.values())[: 1 if suspects else None]
         fleets = _fleets(batch, cores)
         threads = cores // min(cores, len(fleets))
@@ -74,9 +74,9 @@ def _run_locally(trials: list[Trial], cores: int) -> Iterator[Finished]:
 
 
 def _fleets(trials: list[Trial], cores: int) -> list[list[Trial]]:
-    """The trials that a process takes at once: on OpenCL its share of the seeds, else one.
+    """The trials that a process takes at once: its share of the seeds on OpenCL, otherwise one.
 
-    With "auto" each trial's folds decide for themselves, so that Ctrl-C loses little.
+    With device="auto" each trial chooses its own device, so that Ctrl-C loses little work.
     """
     seeds = defaultdict(list)
     for trial in trials:
@@ -126,7 +126,7 @@ def _parallel(fleets: list[list[Trial]], threads: int, **where: Any) -> Iterator
         for outcomes in finished:
             yield from outcomes
     finally:
-        with warnings.catch_warnings(action="ignore"):  # that it cancels the rest
+        with warnings.catch_warnings(action="ignore"):  # joblib warns that it cancels the rest
             finished.close()
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
-from neurotrade.features.pipeline import Pipeline, Window, pipeline_of
+from neurotrade.features.pipeline import Pipeline, pipeline_of
 from neurotrade.live.stream import ModelStream
 from neurotrade.market.bars import Bars
 from neurotrade.runtime import checks, files
@@ -17,7 +17,7 @@ from neurotrade.runtime.settings import Settings, setting
 from neurotrade.strategies.ensemble.voting import VoteRule, VoteStream
 from neurotrade.strategies.model import KINDS, Model, model_class
 from neurotrade.strategies.sharing import shared_device, training_bytes
-from neurotrade.strategies.signals import SignalModel
+from neurotrade.strategies.signals import trade_signals
 from neurotrade.trading.broker import Broker, as_broker
 from neurotrade.trading.held_models import is_ours
 from neurotrade.trading.simulation import Simulation
@@ -28,15 +28,15 @@ from neurotrade.trading.trained_on import Training, known_until
 if TYPE_CHECKING:
     from neurotrade.nn.onnx.graph import OnnxGraph
 
-_SEEDS_APART = 1_000_000  # so that ensembles with the seeds 0, 1, 2 and so on share no member's
+_SEEDS_APART = 1_000_000  # so that the ensembles with the seeds 0, 1, 2 and so on share no member
 
 
 class EnsembleSettings(Settings, adjustable=["least_evidence"]):
-    """How many vote, and when they are trusted.
+    """How many members vote, and when the ensemble trusts them.
 
     members: how many copies of the strategy are trained and vote.
-    least_evidence: stay flat unless the members' gains on the bars that they did not train on
-        have this t statistic. With None it always trades.
+    least_evidence: stay flat unless the members' gains on their held-out bars reach this t
+        statistic. With None, the ensemble always trades.
     """
 
     members: int = setting(16, 2, 1_000)
@@ -44,16 +44,18 @@ class EnsembleSettings(Settings, adjustable=["least_evidence"]):
 
 
 class Ensemble(Model):
-    """Trains copies of a strategy, each with another seed and without another part of the bars,
-    and trades their vote. It stays flat unless they made money on the parts that they left out.
+    """Trains many copies of a strategy, its members, and trades their vote.
 
-    The strategy's settings are the ensemble's too, in the constructor, in `replace` and as
-    attributes.
+    Each member has its own seed, and holds out its own part of the training bars. The ensemble
+    stays flat unless the members made money on their held-out bars.
 
-    strategy: any `nt.Strategy` with a stream; or its class, or a name such as "mlp".
+    The strategy's settings are also the ensemble's settings: in the constructor, in `replace` and
+    as attributes.
+
+    strategy: any `nt.Strategy` that has a stream. It may also be a class, or a name such as "mlp".
     models: the trained members.
-    evidence: the t statistic of their gains after costs on the bars that they did not train on,
-        without the rollover's moves.
+    evidence: the t statistic of the members' gains on their held-out bars. The gains are after
+        costs, and leave out the price moves at the rollover.
     held_out_profit: the sum of those gains.
     """
 
@@ -74,7 +76,7 @@ class Ensemble(Model):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Its own and the strategy's, by name."""
+        """The settings of the ensemble and of its strategy, by name."""
         kind = self.strategy.kind if self._built_in else type(self.strategy)
         own = {"strategy": kind, **self.config.values()}
         return own | self.strategy.settings | own
@@ -106,7 +108,7 @@ class Ensemble(Model):
 
     @property
     def abstains(self) -> bool:
-        """Whether it stays flat, because its members have shown too little."""
+        """Whether it stays flat, because the members gave too little evidence."""
         least = self.least_evidence
         shown = least is None or (self.evidence >= least and self.held_out_profit > 0)
         return self.fitted and (not shown or self._all_abstain)
@@ -117,7 +119,7 @@ class Ensemble(Model):
 
     @property
     def warmup(self) -> int | None:
-        """That of its strategy."""
+        """The warm-up of its strategy."""
         return self._first.warmup
 
     @property
@@ -129,9 +131,9 @@ class Ensemble(Model):
         return any(getattr(model, "sees_clock", True) for model in self.models)
 
     def fit(self, bars: Bars, broker: Broker | None = None, progress: bool | None = None) -> Self:
-        """Train the members, and test each on the part of `bars` that it has left out.
+        """Train the members, and test each member on the part of `bars` that it holds out.
 
-        Ctrl-C leaves the ensemble as it was, and the exception's `model` has the finished members.
+        Ctrl-C leaves the ensemble unchanged. The exception's `model` has the finished members.
         """
         from neurotrade.runtime.together import trained_together
         from neurotrade.strategies.ensemble import folds
@@ -139,8 +141,11 @@ class Ensemble(Model):
         broker = as_broker(broker).for_bars(bars)
         training, parts = Training.of(bars, broker), folds.folds_of(bars, self.members)
         if len(bars) < 2 * self.members:
-            raise InputError(f"{len(bars):,} bars are too few for {self.members:,} members.")
-        # Faults are told once and in the rows of these bars, not by each member.
+            raise InputError(
+                f"{len(bars):,} bars are too few for {self.members:,} members. Give more bars or "
+                "fewer members."
+            )
+        # Bad bars are reported once and with their own row numbers, and not by each member.
         self.replace().pipeline.check(bars)
         broker.quotes(bars)
         lot = self.strategy._lot_for(bars, broker) if self._on_signals else None
@@ -171,7 +176,7 @@ class Ensemble(Model):
             ):
                 done += trained
         except BaseException as error:
-            vars(error).pop("model", None)  # a member must not pass for the ensemble
+            vars(error).pop("model", None)  # a member must not be mistaken for the ensemble
             if isinstance(error, KeyboardInterrupt) and len(done) > 1:
                 vars(error)["model"] = judged(self.replace(members=len(done)))
             raise
@@ -185,12 +190,12 @@ class Ensemble(Model):
         if self.abstains:
             return self._outcome()
         return self._why_too_few(bars) or (
-            "Too few members ever held the same side: the ensemble enters when one side leads by "
-            "more than a quarter of them. Its `models` can be tested one by one."
+            "Too few members ever held the same side. The ensemble enters when one side leads by "
+            "more than a quarter of the members. You can test its `models` one by one."
         )
 
     def check_storable(self) -> None:
-        """Internal: refuse a file before the training."""
+        """Internal: refuse before the training if the ensemble could not be saved."""
         if not self._built_in:
             raise InputError(
                 f"An ensemble of {type(self.strategy).__name__} has no file, because that would "
@@ -209,7 +214,7 @@ class Ensemble(Model):
 
     @property
     def _on_signals(self) -> bool:
-        return self._built_in and isinstance(self.strategy, SignalModel)
+        return self._built_in and self.strategy._on_signals
 
     @property
     def _all_abstain(self) -> bool:
@@ -236,26 +241,15 @@ class Ensemble(Model):
 
     def _trade(self, simulation: Simulation, stop: int) -> None:
         self._require_fit()
-        if not self._on_signals:
-            first = self._first
-            if hasattr(first, "rules_for"):  # an agent refuses another market
-                first.rules_for(simulation.bars, simulation.broker)
-            if not self._built_in:
-                _note_histories(first, first.stream(), simulation)
-            super()._trade(simulation, stop)
+        if self._on_signals:
+            trade_signals(self, simulation, stop)
             return
-        bars, first, rule = simulation.bars, simulation.cursor - 1, self._rule()
-        self._check_volume(bars)
-        if (key := (self.pipeline, rule.window, self.members)) not in simulation.memo:
-            self.pipeline.check(bars)
-            simulation.memo[key] = Window(*key[:2], bars.timeframe), 0, rule.state()
-        window, since, state = simulation.memo.pop(key)  # as the last fold's ensemble left them
-        rule.restore(state)
-        sides = rule.sides(window, bars[since : stop - 1], bars.seconds[since + 1 :])
-        simulation.memo[key], long = (window, stop - 1, rule.state()), self._first.decision(+1)
-        simulation.follow(
-            sides[first - since :] * long.lots, long.stop_loss, long.take_profit, risk=long.risk
-        )
+        first = self._first
+        if hasattr(first, "rules_for"):  # an agent refuses another symbol
+            first.rules_for(simulation.bars, simulation.broker)
+        if not self._built_in:
+            _note_histories(first, first.stream(), simulation)
+        super()._trade(simulation, stop)
 
     @property
     def _needs_volume(self) -> bool:
@@ -287,14 +281,14 @@ class Ensemble(Model):
             return "No member has found anything worth trading, so the ensemble stays flat."
         shown = (
             "On the bars that they did not train on, the members made "
-            f"{self.held_out_profit:+,.2f} after costs and without the rollover's moves, with a t "
-            f"statistic of {self.evidence:.1f}."
+            f"{self.held_out_profit:+,.2f} after costs and without the moves at the rollover. The "
+            f"t statistic of these gains is {self.evidence:.1f}."
         )
         if not self.abstains:
             return shown
         return (
             f"{shown} The ensemble needs a profit and a t statistic of {self.least_evidence:g}, "
-            "so it stays flat. More bars or other features may show more."
+            "so it stays flat. Try more bars or other features."
         )
 
     def _export(self, graph: "OnnxGraph") -> dict[str, Any]:
@@ -306,7 +300,7 @@ class Ensemble(Model):
         self.check_storable()
         self._require_fit()
         parts = {str(number): model.to_stored() for number, model in enumerate(self.models)}
-        for name, part in list(parts.items())[1:]:  # the first has the settings of all
+        for name, part in list(parts.items())[1:]:  # only the first member stores the settings
             learned = {key: one for key, one in part.parts.items() if key not in self.settings}
             facts = {**part.settings, "settings": None}
             parts[name] = dataclasses.replace(part, settings=facts, parts=learned)
@@ -328,8 +322,8 @@ def _untrained(given: Any, settings: dict[str, Any]) -> Any:
     kind = given if isinstance(given, type) else type(given)
     if not issubclass(kind, Strategy) or issubclass(kind, Ensemble):
         raise InputError(
-            "An ensemble needs one nt.Strategy, such as nt.MLPAdvisor(), that is no ensemble "
-            f"itself, not {given!r:.60}."
+            f"An ensemble needs one nt.Strategy, such as nt.MLPAdvisor(), not {given!r:.60}. The "
+            "strategy must not be an ensemble itself."
         )
     if not getattr(kind, "trades", True):
         raise InputError(f"{kind.__name__} does not trade. Give a model that does.")

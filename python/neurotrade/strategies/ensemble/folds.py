@@ -26,7 +26,9 @@ def folds_of(bars: Bars, count: int) -> list[slice]:
 
 
 def without(bars: Bars, fold: slice, broker: Broker) -> Bars:
-    """Earlier prices are scaled to meet the later ones, or a jump would tell the fold's move."""
+    """The bars without the fold. The earlier prices are scaled to meet the later prices, because
+    a jump would reveal the fold's move.
+    """
     rows = np.arange(len(bars))
     rest = bars[(rows < fold.start) | (rows >= fold.stop)]
     if fold.start == 0 or fold.stop == len(bars):
@@ -40,6 +42,8 @@ def without(bars: Bars, fold: slice, broker: Broker) -> Bars:
 
 
 def held_out(model: Any, bars: Bars, fold: slice, broker: Broker) -> HeldOut:
+    if getattr(model, "abstains", False):
+        return HeldOut(*np.zeros((2, fold.stop - fold.start)))
     ledger = backtest(model, bars, broker, fold.start, fold.stop).ledger
     cents = np.diff(ledger.equity_cents, prepend=round(100 * broker.deposit))
     after_ruin = 0, fold.stop - fold.start - len(cents)
@@ -56,7 +60,9 @@ def evidence_of(tests: list[HeldOut], bars: Bars, broker: Broker) -> tuple[float
         np.pad(np.concatenate(one), (0, len(bars) - count)) for one in zip(*tests, strict=True)
     )
     targets, close = Targets.of(bars, broker), bars.close
-    worths = (broker.step_cents(bars) * broker.symbol.points_per_price)[1:]  # of a move of 1
+    worths = (broker.step_cents(bars) * broker.symbol.points_per_price)[
+        1:
+    ]  # a step's value of a price move of 1
     gaps, bodies = bars.open[1:] - close[:-1], (close - bars.open)[1:]
     uncounted = np.where(
         targets.usable,
@@ -64,13 +70,13 @@ def evidence_of(tests: list[HeldOut], bars: Bars, broker: Broker) -> tuple[float
         steps[:-1] * gaps + steps[1:] * bodies,
     )
     gains = cents[1:] - worths * uncounted
-    # A gain on a quiet bar tells more than the same gain on a wild one.
+    # A gain on a quiet bar is stronger evidence than the same gain on a volatile bar.
     risks = np.where(targets.usable, targets.noise, 1) * targets.unit * close[:-1] * worths
     scaled = np.divide(gains, risks, np.zeros_like(gains), where=risks > 0)
     return float(scaled.sum()) / (math.sqrt(np.sum(scaled**2)) or 1), round(gains.sum()) / 100
 
 
 def _is_price(column: Floats, bars: Bars) -> bool:
-    """Such as a moving average, which must stay beside the prices."""
+    """Whether a column stays near the price, as a moving average does."""
     distances = np.abs(column - bars.close)[~np.isnan(column)]
     return bool(distances.sum() < len(distances) * min(bars.close.std(), bars.close.mean() / 2))

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from neurotrade._core import features as core
 from neurotrade._core.effects import band_signals
-from neurotrade.features.pipeline import Window
+from neurotrade.features.pipeline import FeatureTable
 from neurotrade.live.base import LiveStream, check_prices, inner_arguments
 from neurotrade.live.stream import Target, checked_volume
 from neurotrade.market.bars import Bars
 from neurotrade.market.times import Time
 from neurotrade.market.validation import Seconds
 from neurotrade.runtime import checks, files
-from neurotrade.strategies.signals import SignalRule, Signals
+from neurotrade.strategies.signals import SideRule, SignalRule, Signals
 from neurotrade.trading.account import Account
 from neurotrade.trading.decision import Decision
 from neurotrade.trading.streaming import accepted_arguments
@@ -24,15 +24,17 @@ from neurotrade.trading.usage import note_use
 
 
 class Vote:
-    """The lead is the long members less the short ones. The ensemble enters when that passes a
-    quarter of the members, and stays until it is gone, so that a close vote costs no trades.
+    """The lead is the number of long members less the number of short members.
+
+    The ensemble enters when the lead passes a quarter of the members. It stays until the lead is
+    gone, so that a close vote causes no trades.
     """
 
     def __init__(self, ensemble: Any) -> None:
         self.side, self._needed, self._counts = 0, ensemble.members / 4, not ensemble.abstains
 
     def leader(self, lots: Sequence[float]) -> int | None:
-        """The member whose order it takes, which is the median of its side; None for flat."""
+        """The member with the median volume on the ensemble's side, or None when it is flat."""
         lead = self._counts * sum((one > 0) - (one < 0) for one in lots)
         if abs(lead) > self._needed or lead * self.side <= 0:
             self.side = (lead > self._needed) - (lead < -self._needed)
@@ -58,33 +60,21 @@ class Vote:
         ]
 
 
-class VoteRule:
-    """For signal models, which all look at one window of features."""
-
-    hands_over = True
+class VoteRule(SideRule):
+    """The vote of signal models, which all look at one window of features."""
 
     def __init__(self, ensemble: Any) -> None:
+        super().__init__(ensemble.models[0])
         self._vote, self._rules = Vote(ensemble), list(map(SignalRule, ensemble.models))
-        self._precision, self.window = ensemble.models[0]._precision, self._rules[0].window
-
-    def checked(self, close: Any, account: object, next_time: int) -> int:
-        return next_time
 
     def decide(self, rows: NDArray[Any], given: int) -> Target:
         targets = [rule.decide(rows, given) for rule in self._rules]
         leader = self._vote.leader([target[0] for target in targets])
         return (0.0, None, None, None, False, None) if leader is None else targets[leader]
 
-    def sides(self, window: Window, bars: Bars, next_times: Seconds) -> Signals:
-        """Push these bars, and give the side after each."""
-        parts = []
-        for rows, table in window.tables(bars, self._precision):
-            theirs = [rule.sides(table, next_times[rows]) for rule in self._rules]
-            parts.append(self._vote.sides(np.sum(theirs, axis=0)))
-        return np.concatenate(parts)
-
-    def pass_over(self, window: Window, bars: Bars, next_times: Seconds, balance: Any) -> None:
-        self.sides(window, bars, next_times)
+    def sides(self, table: FeatureTable, next_times: Seconds) -> Signals:
+        theirs = [rule.sides(table, next_times) for rule in self._rules]
+        return self._vote.sides(np.sum(theirs, axis=0))
 
     def state(self) -> files.Arrays:
         return self._vote.state([rule.state() for rule in self._rules])
@@ -96,7 +86,7 @@ class VoteRule:
 
 
 class VoteStream(LiveStream):
-    """For any other strategy. Each member has its own stream, and sees the ensemble's account."""
+    """The vote of other strategies. Each member has a stream and sees the ensemble's account."""
 
     def __init__(self, ensemble: Any) -> None:
         seen = ensemble.training

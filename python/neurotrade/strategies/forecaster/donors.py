@@ -43,7 +43,7 @@ class Donor:
 
     @cached_property
     def network(self) -> Any:
-        """None for a forecaster."""
+        """The layers that give the outputs. A forecaster has none."""
         return self.model.describer(self._keep) if hasattr(self.model, "describer") else None
 
     @property

@@ -44,14 +44,14 @@ class Terms(NamedTuple):
 class Effects:
     bins: Bins
     terms: Terms  # the strongest first
-    sizes: NDArray[np.float32]  # of each term: its root mean square in training
+    sizes: NDArray[np.float32]  # each term's root mean square on the training bars
 
     def predict(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         return core.forecasts(self.bins, self.terms, inputs)
 
     @property
     def inputs_used(self) -> list[int]:
-        """The most important first."""
+        """The places of the inputs that the terms use, with the most important first."""
         both = np.column_stack(self.terms[:2]).ravel()
         return list(dict.fromkeys(both[both >= 0].tolist()))
 
@@ -60,14 +60,18 @@ class Effects:
         return replace(self, terms=Terms._make(a[kept] for a in self.terms), sizes=self.sizes[kept])
 
     def in_words(self, names: tuple[str, ...], most: int) -> list[str]:
+        """The strongest terms, each as a clause."""
         words = []
         for signal, condition, steps in list(zip(*self.terms, strict=True))[:most]:
-            way = "up" if steps[0] > 0 else "down"
-            if condition < 0:
-                words.append(f"a steady drift {way}" if signal < 0 else f"{names[signal]} ({way})")
+            if signal < 0 and condition < 0:
+                words.append(f"the price drifts {'up' if steps[0] > 0 else 'down'}")
+            elif signal < 0:
+                words.append(f"the next move depends on '{names[condition]}'")
+            elif condition < 0:
+                way = "with" if steps[0] > 0 else "against"
+                words.append(f"the next move goes {way} '{names[signal]}'")
             else:
-                leading = "" if signal < 0 else f"{names[signal]}, depending on "
-                words.append(leading + names[condition])
+                words.append(f"the effect of '{names[signal]}' depends on '{names[condition]}'")
         return words
 
     def arrays(self) -> files.Arrays:

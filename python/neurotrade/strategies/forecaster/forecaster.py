@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotrade._core.features import FLAT
 from neurotrade.features import listing
 from neurotrade.features.broad import USUAL_MOVE
 from neurotrade.features.feature import Feature
@@ -42,27 +43,27 @@ if TYPE_CHECKING:
     from neurotrade.nn.onnx.graph import OnnxGraph
 
 _FEWEST_ROWS = 40
-_SAMPLE_ROWS = 2_000  # about so many settle the scaling and the bins
+_SAMPLE_ROWS = 2_000  # about so many rows decide the scaling and the bins
 _KEPT_VALUES = 2**26  # of the inputs, at 4 bytes each
 _LEAST_CHANCE = 0.5
 
 
 class ForecasterSettings(SignalSettings):
-    """What it sees, how it learns and when it trades.
+    """What the forecaster sees, how it learns and when it trades.
 
-    market: see the features of `nt.features.market()`, besides `features`.
+    market: use the features of `nt.features.market()`, in addition to `features`.
     learner: a scikit-learn regressor, such as `lightgbm.LGBMRegressor()`, in place of the sparse
-        regression. Such a model can be pickled, but has no file of its own.
-    donor: an autoencoder, a classifier or a forecaster, or its file, whose outputs are further
-        inputs. One that is not trained yet is trained by each fit; "lstm" and "dense" stand for
-        such an autoencoder.
-    keep: how many of the donor's layers give those outputs; by default its encoder, or all but a
-        classifier's last.
-    least_sharpe: stay flat unless the forecast promises this Sharpe ratio a year after costs.
-    pool: in a portfolio, learn an effect from all the symbols that turn out to share it.
-    preset: it has none.
-    seed: of a `learner` or a `donor` that it trains. The sparse regression draws nothing.
-    device: where it trains a `donor`: cpu, opencl, opencl:N or auto.
+        regression. Such a model can be pickled, but `save` cannot write it.
+    donor: an autoencoder, a classifier or a forecaster, or its file. The donor's outputs become
+        further inputs. An untrained donor is trained on the forecaster's training bars. The words
+        "lstm" and "dense" stand for an untrained autoencoder of that kind.
+    keep: how many of the donor's layers compute those outputs; by default the encoder of an
+        autoencoder, or all the layers of a classifier but the last.
+    least_sharpe: stay flat unless the forecast promises this yearly Sharpe ratio after costs.
+    pool: in a portfolio, learn an effect from all the symbols that share it.
+    preset: not used, because the forecaster has no presets.
+    seed: the seed of a `learner` or an untrained `donor`. The sparse regression needs no seed.
+    device: where an untrained `donor` is trained: cpu, opencl, opencl:N or auto.
     """
 
     PRESETS = {}  # noqa: RUF012
@@ -77,18 +78,18 @@ class ForecasterSettings(SignalSettings):
     def check(self) -> None:
         super().check()
         if not (self.market or self.features or self.donor):
-            raise InputError("market=False leaves the forecaster nothing to see. Give features.")
+            raise InputError("With market=False the forecaster has no inputs. Give features.")
         if self.keep and not self.donor:
-            raise InputError("keep counts a donor's layers, but there is no donor. Give one.")
+            raise InputError("keep counts a donor's layers, but there is no donor. Give a donor.")
 
 
 class Evidence(NamedTuple):
     """What a forecaster's training has found.
 
-    chance: that the inputs say anything about the next move. Of a `learner`, that its out-of-fold
-        forecasts did better than 0.
-    expected_sharpe: a year after costs, if the forecast is right on average.
-    training_sharpe: what the same trades made on the training bars.
+    chance: the probability that the inputs say anything about the next move. With a `learner`, the
+        probability that its out-of-fold forecasts were better than a forecast of 0.
+    expected_sharpe: the yearly Sharpe ratio after costs, if the forecast is right on average.
+    training_sharpe: the Sharpe ratio that the same trades really had on the training bars.
     """
 
     chance: float
@@ -99,18 +100,18 @@ class Evidence(NamedTuple):
 class ForecasterStream(ModelStream):
     @property
     def forecast(self) -> float:
-        """The expected move of the next bar, as a share of the price; NaN in warm-up."""
+        """The next bar's expected move, as a share of the price. It is NaN during the warm-up."""
         return self.model._forecast_after(self._window.rows) if self.ready else math.nan
 
 
 class Forecaster(SignalModel):
-    """Forecasts the next bar's move, and trades when that pays the broker's costs at that hour.
+    """Forecasts the next bar's move, and trades when that move is likely to pay the costs.
 
-    It stays flat if it finds no evidence, and `summary()` then says why.
+    If the training finds no evidence, the forecaster stays flat, and `summary()` says why.
 
-    evidence: what the training has found: the `chance` of any effect, the `expected_sharpe` ratio
-        after costs, and the `training_sharpe` ratio of the same trades.
-    shares_with: the other symbols of its portfolio with which it has an effect in common.
+    evidence: what the training has found. It has the `chance` of any effect, the `expected_sharpe`
+        ratio after costs, and the `training_sharpe` ratio that the same trades really had.
+    shares_with: the other symbols of its portfolio that have one of its effects too.
     """
 
     kind = "forecaster"
@@ -131,7 +132,7 @@ class Forecaster(SignalModel):
 
     @property
     def abstains(self) -> bool:
-        """Whether its training found nothing that is worth trading."""
+        """Whether it stays flat, because the training found nothing that is worth trading."""
         return self.fitted and bool(self._why_flat())
 
     @property
@@ -140,12 +141,12 @@ class Forecaster(SignalModel):
 
     @property
     def window(self) -> int:
-        """Internal: the bars whose features it looks at."""
+        """Internal: the number of bars whose features it looks at."""
         return self._donor.window if self._donor else 1
 
     @property
     def warmup(self) -> None:
-        """Its slowest features go back for thousands of bars, so it takes all that there are."""
+        """None, which means all earlier bars. The slowest features remember thousands of bars."""
         return None
 
     @property
@@ -161,7 +162,7 @@ class Forecaster(SignalModel):
         return *map(str, self._features), *(f"donor's output {n}" for n in given)
 
     def fit(self, bars: Bars, broker: Broker | None = None, progress: bool | None = None) -> Self:
-        """Learn from all of `bars` what the next move depends on, and which forecasts pay."""
+        """Train on all of `bars`. The broker's costs decide which forecasts are worth a trade."""
         draft, broker = self._draft(bars, broker, progress)
         problem = draft._problem(bars, broker, progress, _KEPT_VALUES)
         draft._learn(problem, search.ALONE, bars, broker, progress)
@@ -177,7 +178,7 @@ class Forecaster(SignalModel):
     def fit_pooled(
         self, markets: Mapping[str, Bars], brokers: Mapping[str, Broker]
     ) -> dict[str, Self]:
-        """Internal: a model for each market, with the effects that it shares with others."""
+        """Internal: a model for each symbol, with the effects that it shares with others."""
         models = {}
         for names in pooling.comparable(markets):
             bars, room = [markets[name] for name in names], _KEPT_VALUES // len(names)
@@ -191,7 +192,7 @@ class Forecaster(SignalModel):
             for place, (draft, broker) in enumerate(drafts):
                 draft._learn(problems[place], found[place], bars[place], broker, None)
                 draft.shares_with = tuple(names[other] for other in sorted(found[place].others))
-                # The others' bars have had a say also where it takes nothing from them.
+                # The other symbols' bars count as seen, even if it takes no effect from them.
                 draft.training = draft.training.including(*(one.training for one, _ in drafts))
                 models[names[place]] = draft
         return {name: models[name] for name in markets}
@@ -208,8 +209,8 @@ class Forecaster(SignalModel):
         return draft, broker
 
     def predict(self, bars: Bars) -> Floats:
-        """Once each bar has closed, the expected move to the next close, as a difference of prices;
-        NaN in warm-up.
+        """For each closed bar, the expected move to the next close, as a difference of prices.
+        The values are NaN during the warm-up.
         """
         self._require_fit()
         require_bars(bars)
@@ -221,7 +222,7 @@ class Forecaster(SignalModel):
         return np.concatenate(parts) * bars.close
 
     def inputs(self, bars: Bars) -> Singles:
-        """(bars, columns): each bar's features before scaling, as its ONNX file takes them."""
+        """Each bar's features before scaling, as (bars, columns). The ONNX file takes these."""
         return self._table(bars).rows
 
     def stream(self) -> ForecasterStream:
@@ -273,8 +274,9 @@ class Forecaster(SignalModel):
             targets = Targets.of(bars, broker, warmup) if count > 0 else None
             if not targets or targets.usable.sum() < _FEWEST_ROWS:
                 raise InputError(
-                    f"{len(bars):,} bars are too few: after the warm-up of the features, a "
-                    f"forecaster needs at least {_FEWEST_ROWS} on which the price moves. Give more."
+                    f"{len(bars):,} bars are too few. After the warm-up of the features, a "
+                    f"forecaster needs at least {_FEWEST_ROWS} bars in which the price moves. "
+                    "Give more bars."
                 )
             sample = np.concatenate(samples)
             self._scaler = scaler = scaler_for(sample, inputs.levels)
@@ -327,17 +329,18 @@ class Forecaster(SignalModel):
         if chance < (_LEAST_CHANCE if self.learner is None else regressors.LEAST_CHANCE):
             return (
                 "The forecaster found no evidence that its inputs say anything about the next "
-                "move, so it stays flat. More bars or other features may show some."
+                "move, so it stays flat. Try more bars or other features."
             )
         if expected < max(self.least_sharpe, 1e-9):
             return (
-                "The forecaster found an effect, but it is too small for the costs: it promises a "
-                f"Sharpe ratio of {expected:.2f} after them. So it stays flat."
+                "The forecaster found an effect, but the effect is too small for the costs. It "
+                f"promises a Sharpe ratio of only {expected:.2f} after costs, so the forecaster "
+                "stays flat."
             )
         if realised <= 0:
             return (
-                "The forecaster found an effect in the usual moves, but the large ones undo it: "
-                "its trades lose money even on the training bars. So it stays flat."
+                "The forecaster found an effect in the usual moves, but the large moves go the "
+                "other way. Its trades lose money even on the training bars, so it stays flat."
             )
         return None
 
@@ -347,7 +350,7 @@ class Forecaster(SignalModel):
         return self._scaler, self._learned
 
     def _forecasts(self, table: FeatureTable, first: int, count: int) -> Floats:
-        """As shares of the price."""
+        """The forecasts for so many rows from `first` on, as shares of the price."""
         scaler, learned = self._require_fit()
         ready = min(max(first, table.warmup + self.window - 1), first + count)
         forecasts = np.full(count, np.nan)
@@ -360,6 +363,8 @@ class Forecaster(SignalModel):
         return self._forecasts(FeatureTable(rows.astype(np.float32), 0), len(rows) - 1, 1).item()
 
     def _signals(self, table: FeatureTable, first: int, next_times: Seconds) -> Signals:
+        if math.isinf(self._thresholds.enter):
+            return np.full(len(next_times), FLAT, np.int8)
         return self._thresholds.signals(self._forecasts(table, first, len(next_times)), next_times)
 
     def _bar_signal(self) -> Callable[[NDArray[Any], int], int]:
@@ -390,13 +395,17 @@ class Forecaster(SignalModel):
     def _outcome(self) -> str:
         lines = []
         if isinstance(self._learned, Effects) and self.evidence.chance >= _LEAST_CHANCE:
-            strongest = "; ".join(self._learned.in_words(self._input_names, 3))
             chance = min(self.evidence.chance, 0.99)
-            lines.append(f"The next move follows, with a chance of {chance:.0%}: {strongest}.")
+            lines.append(
+                f"The chance that the training bars hold a real pattern is {chance:.0%}. The "
+                "strongest effects are:"
+            )
+            lines += (f"- {words}" for words in self._learned.in_words(self._input_names, 3))
             if self.shares_with:
-                lines.append(f"It has learned that together with {', '.join(self.shares_with)}.")
+                lines.append(f"It has learned together with {', '.join(self.shares_with)}.")
         promise = (
-            f"That promises a Sharpe ratio of {self.evidence.expected_sharpe:.1f} after costs."
+            f"If the pattern lasts, it promises a Sharpe ratio of "
+            f"{self.evidence.expected_sharpe:.1f} after costs."
         )
         return "\n".join([*lines, self._why_flat() or promise])
 
@@ -424,9 +433,10 @@ class Forecaster(SignalModel):
             "forecast",
             graph("Mul", add_forecast(graph, self, bars), unit),
             (1, 1),
-            "The next bar's expected move, as a share of the price. With `more` as the next bar's "
-            "hour's surcharge times `enter`: buy above enter + more, and stay long while it is "
-            "above leave - more. Likewise sell. Without `enter`, stay flat.",
+            "The next bar's expected move, as a share of the price. Let `more` be `enter` times "
+            "the surcharge of the next bar's hour. Buy when the forecast is above enter + more, "
+            "and stay long while it is above leave - more. Selling is the mirror image. "
+            "If the metadata has no `enter`, stay flat.",
         )
         return self._thresholds.to_json()
 
@@ -437,7 +447,8 @@ class Forecaster(SignalModel):
             "shares with": self.shares_with,
             "thresholds": self._thresholds.to_json(),
         }
-        facts["inputs"] = listing.to_json(self._features)
+        own = self._stored_features
+        facts["inputs"] = listing.to_json(own) if own else self._inputs.listed
         parts = {"trained donor": self._donor.model.to_stored()} if self._donor else {}
         return files.Stored(self.kind, facts, {**effects.arrays(), **scaler.arrays()}, parts)
 
@@ -447,8 +458,8 @@ class Forecaster(SignalModel):
         self.shares_with = tuple(map(str, facts.get("shares with", ())))
         if self.donor:
             self._given_donor = Donor(Model.from_stored(stored.parts["trained donor"]), self.keep)
-        features = listing.checked_features("inputs", facts["inputs"])
-        self._stored_features = None if features == self._inputs.features else features
+        if facts["inputs"] != self._inputs.listed:
+            self._stored_features = listing.checked_features("inputs", facts["inputs"])
         self._scaler = Scaler.from_arrays(stored.arrays, SCALED_LIMIT)
         self._learned, self._thresholds = (
             Effects.from_arrays(stored.arrays),

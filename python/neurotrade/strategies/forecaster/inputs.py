@@ -1,14 +1,16 @@
 """What a forecaster's learner sees: its features and a donor's outputs, scaled, with priors."""
 
 import functools
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurotrade._core.effects import LEVELS_PER_UNIT
-from neurotrade.features import broad
+from neurotrade.features import broad, listing
 from neurotrade.features.feature import Feature, column
 from neurotrade.features.library import TIME_PARTS
 from neurotrade.features.listing import Features
@@ -18,7 +20,7 @@ from neurotrade.market.validation import Floats
 
 SCALED_LIMIT = 4
 
-# The shares of the prior, as a `Group`'s, of all the user's inputs and of what is made from them.
+# Shares of the prior, as in a `Group`: for the user's inputs, and for the inputs derived from them.
 _OWN, _DERIVED = (0.4, 0.25, 0.3), (0.1, 0.02, 0.0)
 _MOST_CROSSED = 48  # of the user's inputs, since the time grows with their square
 _LEVELS = dict(zip(TIME_PARTS, (24, 7, 32, 13, 31, 60, 168, 28), strict=True))
@@ -32,8 +34,13 @@ class Inputs:
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
-        """That of a forecaster without a donor. A walk-forward test asks for it very often."""
+        """The pipeline of a forecaster without a donor. Every fold asks for it many times."""
         return pipeline_of((*self.features, broad.USUAL_MOVE))
+
+    @functools.cached_property
+    def listed(self) -> Any:
+        """The features as a file gives them back. A checkpoint holds thousands of models."""
+        return json.loads(json.dumps(listing.to_json(self.features)))
 
 
 @functools.lru_cache(maxsize=16)
@@ -64,14 +71,14 @@ def inputs_of(given: Features, market: bool, donated: int) -> Inputs:
 
 def scaler_for(sample: NDArray[np.float32], levels: NDArray[np.int32]) -> Scaler:
     scaler = Scaler.of(sample, SCALED_LIMIT, range(len(levels)))
-    # Where 0 is about the middle, it is the true one, and the sample's mean would only add noise.
+    # If the sample's mean is near 0, the true mean is taken to be 0. An estimate would add noise.
     mean = np.where((np.abs(scaler.mean * scaler.factor) > 0.25) & (levels == 0), scaler.mean, 0)
     factor = np.where((levels > 0) & (scaler.factor > 0), 1 / LEVELS_PER_UNIT, scaler.factor)
     return Scaler(scaler.size, scaler.columns, mean, factor.astype(np.float32), SCALED_LIMIT)
 
 
 def _made_from(own: Feature) -> Iterator[Feature]:
-    """So that a column that is a level, such as another symbol's price, is of use too."""
+    """These make a column useful even if it is a level, such as another symbol's price."""
     yield (own - own.lag(1)).or_zero().named(f"change of {own}")
     yield (own - broad.running_mean(own, 8)).named(f"{own} less its mean")
     yield broad.running_mean(own, 24).named(f"mean of {own}")

@@ -1,9 +1,9 @@
 """Finds the effects that symbols share, and for each of them the symbols that have it.
 
 An effect is sought on the rows of all the symbols together. Symbols that move together repeat each
-other's luck, so its evidence is weighed against the variance of the sum over symbols at each time.
-A symbol then takes the effect only if its own rows make that likely. One that takes none is left
-with exactly the model that it would have had alone.
+other's noise. So the evidence is weighed against the variance of the sum over the symbols at each
+time. A symbol then takes the effect only if its own rows make that likely. A symbol that takes no
+effect gets exactly the model that it would get alone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,19 +19,19 @@ from neurotrade.strategies.forecaster.screening import Grid, Screening, Term, as
 from neurotrade.strategies.forecaster.search import Shared
 from neurotrade.strategies.forecaster.targets import RowScores
 
-_NONE = (0.7, 0.8, 0.9)  # for each shared effect, the prior chance that there is none
-_WEAKER = 0.5  # a shared effect's likely size, as a share of that of one that a symbol shows alone
+_NONE = (0.7, 0.8, 0.9)  # for each shared effect, the prior chance that it is absent
+_WEAKER = 0.5  # the prior size of a shared effect, relative to a symbol's own effect
 _SHARES = np.array([0.01, 0.2, 0.55, 0.97])  # of the symbols that have an effect,
 _SHARE_PRIORS = np.array([0.4, 0.1, 0.1, 0.4])  # and their prior chances
-_SIZES = np.geomspace(0.5, 30, 40)  # in those that have it, as multiples of the mean over all
+_SIZES = np.geomspace(0.5, 30, 40)  # in the symbols that have it, relative to the mean over all
 _SPREAD = 0.3  # of an effect's size among the symbols that have it, as a share of that size
 _CLEAR = 5.0  # the t-statistic from which a symbol's own search does as well without the others
 _ALIKE = 0.3  # the least correlation of an effect's terms with its strongest
-_NEGLIGIBLE = 0.01  # of that term
+_NEGLIGIBLE = 0.01  # as a share of the strongest term
 
 
 def comparable(markets: Mapping[str, Bars]) -> list[list[str]]:
-    """The groups of symbols in which a term means the same: those of one timeframe."""
+    """Groups the symbols by timeframe, because a term means the same only within one."""
     groups: dict[int, list[str]] = {}
     for name, bars in markets.items():
         groups.setdefault(bars.timeframe, []).append(name)
@@ -52,7 +52,7 @@ def shared_effects(problems: Sequence[Problem], clocks: Sequence[Seconds]) -> li
     listed, priors = list(shortlist), np.array([prior for prior, _ in shortlist.values()])
     terms = as_terms(bins, listed)
     sums = [problem.products(terms, *one) for problem, one in zip(problems, scores, strict=True)]
-    products, fits = map(np.array, zip(*sums, strict=True))  # (symbols, terms, terms) and two axes
+    products, fits = map(np.array, zip(*sums, strict=True))  # the first axis of both is the symbol
     pooled = products.sum(axis=0)
     totals = [one.weight.sum(dtype=float) for one in scores]
     variances = _WEAKER**2 * np.dot(totals, [problem.variances for problem in problems])
@@ -99,8 +99,8 @@ def _variances(
 
 
 def _one_kind(effect: Floats, products: Floats) -> Floats:
-    """Only the terms that resemble its strongest. A blend of two symbols' own effects would seem
-    to be one that they share.
+    """Keeps only the terms that resemble the effect's strongest term. Otherwise a mix of two
+    symbols' own effects would look like an effect that they share.
     """
     lengths = np.sqrt(np.diag(products))
     sizes = np.abs(effect) * lengths
@@ -111,14 +111,14 @@ def _one_kind(effect: Floats, products: Floats) -> Floats:
 def _memberships(slopes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """For each symbol, the chance that it has an effect, and how strongly if it does.
 
-    slopes: of each symbol's moves on the effect, which have the variances 1 / `weights`.
+    slopes: each symbol's regression slope on the effect. Their variances are 1 / `weights`.
     """
     sizes = _SIZES[:, None]  # the axes are (shares, sizes, symbols)
     spread = (_SPREAD * sizes) ** 2 * weights
     ratios = weights * (slopes**2 - (slopes - sizes) ** 2 / (1 + spread)) / 2 - np.log1p(spread) / 2
     with_it = np.log(_SHARES)[:, None, None] + ratios
     either = np.logaddexp(with_it, np.log1p(-_SHARES)[:, None, None])
-    # That some symbol has it is known already.
+    # The prior is conditional on at least one symbol having the effect.
     odds = either.sum(axis=2) + np.log(_SHARE_PRIORS / (1 - (1 - _SHARES) ** len(slopes)))[:, None]
     chances = np.exp(odds - odds.max())
     chances = (chances / chances.sum())[:, :, None] * np.exp(with_it - either)

@@ -13,10 +13,10 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
 from neurotrade.strategies.forecaster.targets import Targets
 
-LEAST_CHANCE = 0.977  # that of a t statistic of 2 for the out-of-fold forecasts
+LEAST_CHANCE = 0.977  # corresponds to a t statistic of 2 for the out-of-fold forecasts
 
 _FOLDS = 4
-_PURGED = 0.01  # of the rows, on each side of a fold: their inputs share its moves
+_PURGED = 0.01  # the share of rows left out on each side of a fold, whose inputs overlap it
 _LARGEST_MOVE = 4.0
 
 
@@ -32,7 +32,7 @@ def checked_learner(name: str, learner: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Regressors:
-    """The mean of one copy for each fold, times the factor that was right out of fold."""
+    """The mean forecast of one copy for each fold, times the best factor out of fold."""
 
     copies: tuple[Any, ...]
     factor: float
@@ -52,7 +52,7 @@ class Regressors:
 def cross_fit(
     learner: Any, inputs: NDArray[np.float32], targets: Targets, seed: int, show: bool | None
 ) -> tuple[Regressors, float, Floats]:
-    """Also the t statistic of the out-of-fold forecasts, and those forecasts."""
+    """The regressors, the t statistic of their out-of-fold forecasts, and the forecasts."""
     from sklearn.base import clone
 
     rows, moves = np.arange(len(inputs)), targets.moves.clip(-_LARGEST_MOVE, _LARGEST_MOVE)

@@ -13,9 +13,9 @@ from neurotrade.market.bars import Bars
 from neurotrade.market.validation import Floats
 from neurotrade.trading.broker import Broker
 
-SETTLING_BARS = 30  # before which the usual move is too uncertain to measure a move by
-_LARGEST_MOVE = 12  # in usual moves; a larger one tells no more
-_SLOPE_DEVIATION = 0.5  # of the plain moves' slope around 1, before they are seen
+SETTLING_BARS = 30  # before so many bars, the usual move is too uncertain to serve as a unit
+_LARGEST_MOVE = 12  # in usual moves; a larger move counts as this size
+_SLOPE_DEVIATION = 0.5  # the prior deviation, around 1, of the moves' slope on the forecasts
 _TAILS = 8  # the degrees of freedom of the noise's t distribution
 
 
@@ -32,7 +32,7 @@ class RowScores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Row t is of the move from the close of bar t to the next. The last bar has no row."""
+    """Row t describes the move from the close of bar t to the next. The last bar has no row."""
 
     unit: Floats  # the usual move at the close of bar t, as a share of the price
     moves: Floats  # in that unit
@@ -41,7 +41,7 @@ class Targets:
 
     @classmethod
     def of(cls, bars: Bars, broker: Broker, warmup: int = 0) -> Self:
-        """`warmup` rows lack an input."""
+        """The first `warmup` rows do not count, because they lack an input."""
         unit = np.nan_to_num(pipeline_of((USUAL_MOVE,)).table(bars, np.float64).rows[:-1, 0])
         usable = (np.arange(len(unit)) >= max(warmup, SETTLING_BARS)) & (unit > 0)
         per_unit = np.divide(1, unit, np.zeros_like(unit), where=usable)
@@ -51,7 +51,7 @@ class Targets:
         # The bid dips at the rollover while the spread is wide, and nobody can trade that move.
         usable &= ~_at_rollover(bars, broker)[1:]
         if broker.rolls_over and 4 * times.HOUR < bars.timeframe <= times.DAY:
-            # Any close may be near a rollover, but Friday's dips more, by about as much each week.
+            # Any close may be near a rollover. But Friday's close dips further, every week alike.
             weekend = np.diff(bars.seconds) > 1.5 * times.DAY
             for rows in (weekend & usable, np.append(weekend[1:], False) & usable):
                 moves[rows] -= moves[rows].sum() / max(rows.sum(), 1)
@@ -63,10 +63,10 @@ class Targets:
         return np.isfinite(self.noise)
 
     def slope(self, forecasts: Floats) -> float:
-        """The share of the forecasts that the plain moves bear out, up to 1.
+        """The share of the forecasts that the unweighted moves confirm, up to 1.
 
-        `scores` go by the usual moves. But money follows the mean, and the rare large ones may go
-        the other way.
+        `scores` damp the large moves. But profit depends on the mean of all the moves, and the rare
+        large moves may go the other way.
         """
         shown = forecasts * self.usable * self.unit**2
         if not (total := np.sum(shown * forecasts)):
@@ -76,7 +76,7 @@ class Targets:
         return float(np.clip(1 + doubt * (np.sum(shown * self.moves) / total - 1), 0, 1))
 
     def scores(self, forecasts: Floats | float = 0.0) -> "RowScores":
-        """Of what `forecasts` leave. A wild move counts less than by least squares."""
+        """The scores of the errors of `forecasts`. A large error counts less than its square."""
         errors = (self.moves - forecasts) / self.noise
         damping = 1 / (1 + errors**2 / _TAILS)
         scores, expected = errors * damping / self.noise, self.noise**-2
@@ -99,7 +99,7 @@ def _at_rollover(bars: Bars, broker: Broker) -> NDArray[np.bool_]:
 def _expected_sizes(
     sizes: Floats, ranges: Floats, usable: NDArray[np.bool_], hours: NDArray[np.int64]
 ) -> Floats:
-    """From the hour, and from how wide the earlier bars were for their hours."""
+    """Estimates each move's size from its hour and from the ranges of the earlier bars."""
     counts = np.bincount(hours, usable, 24)
 
     def by_hour(values: Floats) -> tuple[Floats, Floats]:

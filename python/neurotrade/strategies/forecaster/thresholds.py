@@ -50,7 +50,7 @@ class Thresholds(NamedTuple):
 
 
 class Promise(NamedTuple):
-    """What thresholds make on the training bars after costs, as Sharpe ratios a year."""
+    """Thresholds, with their yearly Sharpe ratios after costs on the training bars."""
 
     thresholds: Thresholds
     expected: float  # if the forecast is right on average
@@ -58,9 +58,9 @@ class Promise(NamedTuple):
 
 
 def best_thresholds(forecasts: Floats, targets: Targets, bars: Bars, broker: Broker) -> Promise:
-    """Those that would earn most if the forecast were the drift. So no noisy profit is fitted.
+    """The thresholds that would earn most if the forecasts were the true drift.
 
-    forecasts: of `targets.moves`.
+    So they are not fitted to a noisy profit. `forecasts` are in the unit of `targets.moves`.
     """
     hours = bars.seconds[1:] // times.HOUR % 24
     costs = np.ascontiguousarray(core.unit_costs(broker.quotes(bars))[:, 1:])
