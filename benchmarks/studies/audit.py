@@ -75,9 +75,10 @@ def audited(case: str, seed: int) -> list[bool]:
 
 
 def verdicts(markets: int = 200) -> Rows:
-    """Reports of 200 markets of 4,000 bars each, audited as one try. All but the last two rows are
-    random walks, where the promise is at most 5% of edges. "Named" is the share that are called a
-    martingale or a grid, or said to hold their losers."""
+    """Each Expert Advisor trades 200 markets of 4,000 bars, and each result is audited as one try.
+    The last two rows have a planted edge. The other rows are random walks, where at most 5%
+    should get the outcome "edge". "Named" is the share with the warning sign martingale, grid
+    or held losers."""
     headings = "edge, report alone", "edge, with bars", "named, report alone", "named, with bars"
     for case in CASES:
         shares = np.mean(run_all(audited, ((case, seed) for seed in range(markets))), axis=0)
@@ -121,9 +122,10 @@ def challenge(case: str, years: int, seed: int, stated: bool) -> float:
 
 
 def passing(records: int = 40, markets: int = 2_000) -> Rows:
-    """The share of 2,000 fresh markets in which the simulator's own rules are passed within a year,
-    and the chance that `nt.risk` states: its mean over 40 records of other markets, and the share
-    of them in which it is within 5 points."""
+    """ "Passes" is the share of 2,000 new markets in which the strategy passes a prop firm's test
+    within a year, in the simulator. "Stated" is the mean chance that `nt.risk` estimates from
+    40 back-tests on other markets. "Within 5" is the share of those estimates that miss the
+    true chance by at most 5 percentage points."""
     for case in CHALLENGES:
         true = np.mean(
             run_all(challenge, ((case, 1, 1_000 + seed, False) for seed in range(markets)))

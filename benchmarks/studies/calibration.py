@@ -225,16 +225,16 @@ def spread_edge(seed: int) -> nt.Result:
 
 
 def portfolios_without_an_edge() -> Rows:
-    """The share of "edge" among 200 portfolios of ten random walks of 4,000 bars in each cell,
-    without costs. All the symbols of a portfolio follow the same rule. The promise is at most 5%;
-    at that rate the sampling error is 1.5 points."""
+    """Each cell shows how often the outcome is "edge" on 200 portfolios, without costs. A
+    portfolio has ten random walks of 4,000 bars, and all ten follow the same rule. The share
+    should be at most 5%. At that rate, the sampling error is 1.5 percentage points."""
     for rule, shares in false_portfolio_edges(200).items():
         yield {"no edge, no costs": rule} | {kind: f"{share:.1%}" for kind, share in shares.items()}
 
 
 def portfolios_with_an_edge() -> Rows:
-    """200 portfolios of ten independent symbols, each with a true t-statistic of 1.26, which makes
-    4 together."""
+    """Each of 200 portfolios has ten independent symbols. Each symbol has an edge with a true
+    t-statistic of 1.26, so the portfolio's is 4."""
     found = []
     for result in map(spread_edge, range(200)):
         alone = [nt.assess(part, SYMBOLS).edge for part in result.by_symbol.values()]
@@ -246,16 +246,18 @@ def portfolios_with_an_edge() -> Rows:
 
 
 def without_an_edge() -> Rows:
-    """The share of "edge" among 400 random walks of 4,000 bars in each cell. No costs are charged,
-    since they would hide false edges. The promise is at most 5%; at that rate the sampling error is
-    1.1 points. The fourth market has drift, fat tails, clusters and four hours a day of fivefold
-    volatility. In the last, the bid dips at the rollover."""
+    """Each cell shows how often the outcome is "edge" on 400 random walks of 4,000 bars. It should
+    be at most 5%. At that rate, the sampling error is 1.1 percentage points. No costs are
+    charged, because costs would hide false edges. The fourth market has drift, fat tails,
+    volatility clusters and four "wild" hours a day with five times the volatility. In the last
+    market, the bid dips at the rollover."""
     for rule, shares in false_edges(400).items():
         yield {"no edge, no costs": rule} | {kind: f"{share:.1%}" for kind, share in shares.items()}
 
 
 def with_an_edge() -> Rows:
-    """With a planted edge whose true t-statistic after costs is 4, on 400 markets each."""
+    """Each cell shows how often a planted edge is found, on 400 markets. The true t-statistic of
+    the edge is 4 after costs."""
     yield {"true t = 4": "found"} | {case: f"{share:.1%}" for case, share in power(400).items()}
 
 
