@@ -15,7 +15,7 @@ from neurotrade.market.bars import Bars
 from neurotrade.market.times import DAY, WEEK
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.trading.reports.positions import signed_lots
-from neurotrade.trading.reports.replay import Part, Replay, held_along
+from neurotrade.trading.reports.replay import Replay, ReplayedPart, held_along
 
 _SQUARE_AT_90 = 2.706  # nine in ten squares of a standard normal are smaller
 
@@ -116,7 +116,7 @@ def _exposures(fills: pd.DataFrame, bars: Bars) -> Floats:
     return np.bincount(rows, _bought(fills), len(bars) + 1).cumsum()[:-1] * bars.open
 
 
-def _on_bars(part: Part, bars: Bars) -> _Table:
+def _on_bars(part: ReplayedPart, bars: Bars) -> _Table:
     """As for a back-test. A fill inside a bar adds the move from its bid to the next open."""
     fills, opens = part.fills, np.append(bars.open, bars.close[-1])
     rows, inside, offsets, moments = (
@@ -141,7 +141,7 @@ def _on_bars(part: Part, bars: Bars) -> _Table:
     return part.seconds, part.gains, timing, risks, np.zeros(len(bars))
 
 
-def _off_bars(part: Part, path: pd.DataFrame) -> _Table:
+def _off_bars(part: ReplayedPart, path: pd.DataFrame) -> _Table:
     """Without bars, the prices of the deals are used.
 
     A strategy that waits for a small win shows the same small move each time, however far the price

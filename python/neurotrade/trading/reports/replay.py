@@ -29,7 +29,7 @@ _UNPLACED = {
 }
 
 
-class Part(NamedTuple):
+class ReplayedPart(NamedTuple):
     """One symbol's positions that the bars cover, or its other positions.
 
     The arrays have a value for each bar, or else for each fill in the symbol.
@@ -70,15 +70,15 @@ class Replay:
         self.fills = placed[~placed.index.duplicated()].sort_index()
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ReplayedPart]:
         groups = self.fills.groupby(["symbol", self.fills["bar"] >= 0])
         return [self.part_of(str(symbol), fills) for (symbol, _), fills in groups]
 
-    def part_of(self, symbol: str, fills: pd.DataFrame) -> Part:
+    def part_of(self, symbol: str, fills: pd.DataFrame) -> ReplayedPart:
         """`fills` are whole positions. The bars cover all of them or none of them."""
         if fills["bar"].iloc[0] >= 0:
-            return Part(symbol, True, fills, *_on_bars(fills, self.prices[symbol]))
-        return Part(symbol, False, fills, *_on_deals(fills, self.paths[symbol]))
+            return ReplayedPart(symbol, True, fills, *_on_bars(fills, self.prices[symbol]))
+        return ReplayedPart(symbol, False, fills, *_on_deals(fills, self.paths[symbol]))
 
     @cached_property
     def ends(self) -> dict[str, Seconds]:
