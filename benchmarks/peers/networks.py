@@ -121,15 +121,19 @@ def build(network: Network, device: str = "cpu") -> nn.Sequential:
     return nn.Sequential(layers_of(network), device).build(network.shape)
 
 
-def ours(network: Network, device: str = "cpu", epochs: int = 1) -> Runner:
+def ours(network: Network, device: str = "cpu") -> Runner:
     """A whole call of `fit`, so its checks and the recording of the step are timed too."""
-    return _fitting(build(network, device), network, epochs)
+    return _fitting(build(network, device), network)
 
 
-def our_fleet(network: Network, members: int, device: str = "cpu", epochs: int = 1) -> Runner:
-    return _fitting(nn.Fleet(layers_of(network), members, device), network, epochs)
+def our_fleet(network: Network, members: int, device: str = "cpu") -> Runner:
+    return _fitting(nn.Fleet(layers_of(network), members, device), network)
 
 
-def _fitting(model: nn.Sequential | nn.Fleet, network: Network, epochs: int) -> Runner:
+def _fitting(model: nn.Sequential | nn.Fleet, network: Network) -> Runner:
     x, y = network.data()
-    return lambda: model.fit(x, y, epochs, network.batch, optimizer=nn.Adam(RATE), progress=False)
+
+    def fit(epochs: int = 1) -> None:
+        model.fit(x, y, epochs, network.batch, optimizer=nn.Adam(RATE), progress=False)
+
+    return fit

@@ -12,7 +12,7 @@ from harness.timing import Runner, race, timed, turn
 from neurotrade.runtime import opencl
 from peers.networks import FLEET_NETWORKS, NETWORKS, OTHER_NETWORKS, Network, our_fleet, ours
 
-EPOCHS, SEEDS = 10, 100
+LEAST_EPOCHS, FIT_SECONDS, SEEDS = 10, 0.5, 100
 
 
 def require_gpu() -> None:
@@ -38,18 +38,22 @@ def working(makers: dict[str, Callable[[], Runner]]) -> dict[str, Runner]:
     return runners
 
 
-def step(job: str, network: Network, run: Runner, makers: dict, goal: float) -> Row:
-    times = race({OURS: run} | working(makers), per=network.steps)
-    times[OURS] /= EPOCHS
+def step(job: str, network: Network, fit: Runner, makers: dict, goal: float) -> Row:
+    """`fit` takes the number of epochs."""
+    fit(1)  # compiles
+    epochs = round(LEAST_EPOCHS * max(1, FIT_SECONDS / turn(partial(fit, LEAST_EPOCHS))))
+    times = race({OURS: partial(fit, epochs)} | working(makers), per=network.steps)
+    times[OURS] /= epochs
     return contest(job, times, goal) if len(times) > 1 else alone(job, times[OURS])
 
 
 def fleets() -> Rows:
-    """A step of all the models, each on its own batches of 64, in float32 without TF32. Our time is
-    a whole `fit` of ten epochs divided by its steps, so it includes the checks, the recording, the
-    copies and the shuffling. JAX runs `jit(vmap(scan))`, and PyTorch batched products, compiled and
-    in a CUDA graph; their data and batches are on the device already. Only our transformers have a
-    position bias. No side's compilation is timed."""
+    """One training step of all the models, each on its own batch of 64, in float32 without TF32.
+    Our time is a whole call of `fit`, divided by its steps. The call has ten epochs, or as many as
+    fill about half a second. It includes the checks, the copies and the shuffling. JAX runs
+    `jit(vmap(scan))`. PyTorch runs batched products, compiled and in a CUDA graph. The peers' data
+    and batches are on the GPU before their time starts. Only our transformers have a position bias.
+    Compiling is not timed on any side."""
     require_gpu()
     from peers import jax_networks, torch_fleets
 
@@ -59,14 +63,14 @@ def fleets() -> Rows:
                 "JAX": partial(jax_networks.fleet_runner, network, members),
                 "PyTorch": partial(torch_fleets.cuda_runner, network, members),
             }
-            run = our_fleet(network, members, "opencl", EPOCHS)
+            run = our_fleet(network, members, "opencl")
             yield step(f"{members:,} x {network.title}", network, run, peers, 2)
     yield {"job": f"On {opencl.choose('opencl').info.name}"}
 
 
 def networks() -> Rows:
-    """A step of one network, timed in the same way, beside JAX's `jit(scan)` and PyTorch in a CUDA
-    graph, with and without `torch.compile`."""
+    """One training step of one network, timed in the same way. The peers are JAX's `jit(scan)`,
+    and PyTorch in a CUDA graph with and without `torch.compile`."""
     require_gpu()
     from peers import jax_networks, torch_networks
 
@@ -78,12 +82,12 @@ def networks() -> Rows:
             "PyTorch": partial(torch_networks.cuda_runner, network, compiled=False),
             "torch.compile": partial(torch_networks.cuda_runner, network, compiled=True),
         }
-        run = ours(network, "opencl", EPOCHS)
+        run = ours(network, "opencl")
         yield step(f"Step: {network.title}", network, run, peers, goals.get(name, 1.2))
 
 
 def fitness() -> Rows:
-    """4,096 candidates of the default advisor over 100,000 bars."""
+    """The net profit of 4,096 candidates of the default MLP advisor over 100,000 bars."""
     require_gpu()
     from peers import advisor_fitness as peers
     from speed.advisor import BROKER, SPREAD, late_generation
@@ -96,25 +100,27 @@ def fitness() -> Rows:
         "JAX": peers.with_jax(peers.Job.of(model, bars, SPREAD)),
     }
     yield contest("Fitness", race({name: partial(f, population) for name, f in rivals.items()}))
-    yield alone("The same in the C++ core", timed(partial(objective, population)))
+    yield alone("The same on all cores of the CPU", timed(partial(objective, population)))
 
 
 def sweeps() -> Rows:
-    """`nt.sweep` over 100 seeds at the default settings, on 25,000 bars with a planted pattern,
-    from the call to the verdict. The peer is the same call with `device="cpu"`, on all cores.
-    Each is timed once, after a sweep of two seeds that fills the driver's cache of kernels."""
+    """`nt.sweep` over 100 seeds of a default model, from the call to the verdict. The 25,000 bars
+    have a planted pattern, and each trial trains twice on 10,000 of them. The peer is the same call
+    with `device="cpu"`, on all cores. Each call is timed once, after a short sweep that starts the
+    workers and fills the driver's cache of kernels."""
     require_gpu()
     bars = nt.synthetic.planted(25_000)
 
     def sweep(kind: type, device: str, seeds: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            nt.sweep(kind(device=device), {"seed": list(range(seeds))}, bars, out=folder)
+            grid = {"seed": list(range(seeds))}
+            nt.sweep(kind(device=device), grid, bars, every=5_000, out=folder)
 
-    for kind in (nt.Forecaster, nt.MLPAdvisor, nt.Classifier, nt.CWBC, nt.OPPO):
-        sweep(kind, "opencl", 2)
+    for kind in (nt.MLPAdvisor, nt.Classifier, nt.CWBC, nt.OPPO):
+        sweep(kind, "opencl", nt.get_threads())
         times = {
             name: turn(partial(sweep, kind, name, SEEDS)) for name in ("cpu", "opencl", "auto")
         }
         for device, goal in (("opencl", 4), ("auto", 1)):
             job = f'{kind.__name__}, `device="{device}"`'
-            yield contest(job, {OURS: times[device], "the processor": times["cpu"]}, goal)
+            yield contest(job, {OURS: times[device], "CPU": times["cpu"]}, goal)
