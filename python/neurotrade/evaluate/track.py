@@ -183,7 +183,8 @@ def sums_by_time(tables: Sequence[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]
     and the sums of the values at that time. NaN counts as 0.
     """
     moments, *columns = (np.concatenate(column) for column in zip(*tables, strict=True))
-    columns = [np.where(np.isnan(column), 0, column) for column in columns]
+    for column in columns:
+        column[np.isnan(column)] = 0
     if (moments[1:] > moments[:-1]).all():  # as for the bars of one symbol
         return [moments, *columns]
     seconds = times.merged([moments])
