@@ -101,11 +101,11 @@ def test_a_short_history_joins_later_and_shortens_no_other(pair):
         "GBPUSD": gbpusd[:1_200],
         "AUDUSD": gbpusd[850:1_500].with_symbol("AUDUSD"),
     }
-    result = nt.walk_forward(Drift(), markets, FREE, every=50)
+    result = nt.walk_forward(Drift(), markets, FREE, every=70)
     assert result.train == 800  # two thirds of the median history
     first = {name: part.folds[0].traded.start for name, part in result.by_symbol.items()}
     assert first["EURUSD"] == 800
-    assert 400 <= first["AUDUSD"] < 450
+    assert first["AUDUSD"] == 400
     compared = nt.compare({"drift": Drift()}, markets, FREE, every=50).results["drift"]
     assert (compared.train, compared.seconds[0]) == (600, eurusd.seconds[600])
 

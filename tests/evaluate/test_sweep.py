@@ -21,7 +21,7 @@ import pytest
 
 import neurotrade as nt
 import tiny_models as tiny
-from neurotrade.evaluate.sweeps import overfitting
+from neurotrade.evaluate.sweeps import overfitting, plan
 from neurotrade.strategies.fingerprint import fingerprint
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
@@ -494,3 +494,12 @@ def test_a_cluster_reports_trials_that_fail_or_end_their_workers(no_retries, clu
     with pytest.warns(nt.NeurotradeWarning, match="2 of the 3 trials failed"):
         result = sweep({"mishap": ["error", None, "crash"]}, scheduler=cluster[0])
     assert "worker process died" in result.failures[1]
+
+
+def test_seeds_that_change_nothing_are_one_trial(eurusd):
+    markets = plan.plan_markets(eurusd[:1_000], None, None, None, None)
+    strategies = [nt.Forecaster(), nt.Ensemble("forecaster"), nt.Forecaster("dense")]
+    trials = plan.plan_trials(strategies, {"seed": range(3)}, markets)
+    assert [trial.seed for trial in trials] == [0, 0, 0, 1, 2]
+    models = (nt.Forecaster(seed=seed).fit(eurusd[:1_000]) for seed in (0, 1))
+    np.testing.assert_array_equal(*(model.predict(eurusd[:1_100]) for model in models))

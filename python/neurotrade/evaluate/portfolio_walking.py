@@ -1,5 +1,6 @@
 """The walk-forward test of a portfolio: a model for each symbol, and one account for all."""
 
+import bisect
 import statistics
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -133,7 +134,7 @@ class PortfolioWalk:
             interval = usual_interval(own) if every is None else every
             due = training_times([bars[name].seconds for name in names], begin, interval)
             for name in names:
-                ready = [t for t in due if _share_known(bars[name], trains[name], t) >= least > 0]
+                ready = _own_times(bars[name], trains[name], due, least) if least else []
                 if ready and ready[0] <= bars[name].seconds[-1]:
                     first = np.datetime64(ready[0], "s")
                     with naming(name):
@@ -313,6 +314,21 @@ def first_time(
     if refusals:
         raise refusals[0]
     raise InputError(f"There are no bars to trade from start={start!r} on. Check the dates.")
+
+
+def _own_times(bars: Bars, train: Length, due: list[int], least: float) -> list[int]:
+    """The times at which a symbol trains, once it has the `least` share of a training period.
+
+    A late symbol does not wait for the next of the times that are `due`. So all the strategies of
+    a comparison trade it from the same bar on.
+    """
+    clock, known = bars.seconds, partial(_share_known, bars, train)
+    ready, row = (
+        due[bisect.bisect_left(due, least, key=known) :],
+        bisect.bisect_left(clock, least, key=known),
+    )
+    waits = row < clock.searchsorted(ready[0] if ready else times.LATEST)
+    return [int(clock[row]), *ready] if waits and len(ready) < len(due) else ready
 
 
 def _share_known(bars: Bars, train: Length, time: int) -> float:

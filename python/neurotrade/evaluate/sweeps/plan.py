@@ -177,8 +177,9 @@ def plan_trials(
         settings = settings_of(base) | changes if refusal else settings_of(strategy)
         seed = settings.pop("seed", None)
         kind = fingerprint(code[type(base)], settings)
+        drawn = None if getattr(strategy, "ignores_seed", False) is True else seed
         for market, place in places.items():
-            key, name = fingerprint(kind, place, seed), type(base).__name__
+            key, name = fingerprint(kind, place, drawn), type(base).__name__
             trial = Trial(key, kind + place, strategy, refusal, name, settings, seed, market)
             trials.setdefault(key, trial)
     return list(trials.values())

@@ -118,6 +118,11 @@ class Ensemble(Model):
         return super().restorable and self._built_in and self.strategy.restorable
 
     @property
+    def ignores_seed(self) -> bool:
+        """Internal: whether every seed gives the same members."""
+        return self.restorable and getattr(self.strategy, "ignores_seed", False)
+
+    @property
     def warmup(self) -> int | None:
         """The warm-up of its strategy."""
         return self._first.warmup

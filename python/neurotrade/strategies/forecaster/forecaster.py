@@ -140,6 +140,11 @@ class Forecaster(SignalModel):
         return super().restorable and self.learner is None
 
     @property
+    def ignores_seed(self) -> bool:
+        """Internal: whether every seed gives the same model, so that a sweep needs only one."""
+        return self.restorable and not self.donor
+
+    @property
     def window(self) -> int:
         """Internal: the number of bars whose features it looks at."""
         return self._donor.window if self._donor else 1
@@ -334,7 +339,7 @@ class Forecaster(SignalModel):
         if expected < max(self.least_sharpe, 1e-9):
             return (
                 "The forecaster found an effect, but the effect is too small for the costs. It "
-                f"promises a Sharpe ratio of only {expected:.2f} after costs, so the forecaster "
+                f"promises a Sharpe ratio of only {expected:.2f} after costs. So the model "
                 "stays flat."
             )
         if realised <= 0:
