@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from neurotrade.market.bars import Bars
+from neurotrade.market.times import merged
 from neurotrade.market.validation import Floats, Seconds
 from neurotrade.strategies.forecaster import search
 from neurotrade.strategies.forecaster.effects import Terms
@@ -89,7 +90,7 @@ def _variances(
     terms: Terms,
 ) -> Floats:
     """The variance of each term's fit over all the symbols."""
-    times = np.unique(np.concatenate(clocks))
+    times = merged(clocks)
     sums = np.zeros((len(times), len(terms.signals)), np.float32)
     for problem, (score, _), clock in zip(problems, scores, clocks, strict=True):
         slots = times.searchsorted(clock)
