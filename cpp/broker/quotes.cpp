@@ -65,8 +65,8 @@ Quotes::Quotes(const BarColumns& bars, const Terms& terms, std::shared_ptr<const
   });
   const double lowest = lows.empty() ? infinity : std::ranges::min(lows);
   require(lowest > terms.slippage,
-          "A price is no more than zero points, or than the slippage. Check the prices, the "
-          "symbol's digits and the slippage, which is in points.");
+          "A price is not above zero points, or not above the slippage. Check the prices and the "
+          "symbol's digits. Note that the slippage is in points.");
 
   step_cents_ = terms.lot_step * terms.contract * 100;
   if (terms.account_in_base) {

@@ -1,4 +1,4 @@
-"""Built-in features: values of each closed bar that every model, stream and file understands."""
+"""Built-in features: values that models and streams compute from closed bars."""
 
 import lazy_loader
 

@@ -1,7 +1,6 @@
 """`market`: a broad set of features that suits any symbol and timeframe, in groups.
-
-Moves count in the usual size of a bar's move, and horizons in bars. Nearly all have a value from
-the second bar on, which is 0 until their window is full.
+A move is measured in units of the usual move of a bar, and a horizon is measured in bars. Nearly
+all features are 0 until their window is full, so they have a value from the second bar on.
 """
 
 import functools
@@ -15,8 +14,10 @@ from neurotrade.market import times
 
 
 class Group(NamedTuple):
-    """The shares are prior chances: that a move follows from one of these features alone, that it
-    follows one of them under a condition, and that one of them is that condition.
+    """Some features, with three prior probabilities.
+    alone: that one of these features predicts the move by itself.
+    signal: that one of them predicts the move under some condition.
+    condition: that one of them is such a condition.
     """
 
     alone: float
@@ -36,13 +37,13 @@ _MOVE = (_RETURN / USUAL_MOVE).clip(-3, 3)
 
 
 def market() -> tuple[Feature, ...]:
-    """About 220 features of price, range, volume, single lags, clock and calendar."""
+    """About 220 features of price, range, volume, earlier returns, clock and calendar."""
     return tuple(priors())
 
 
 @functools.cache
 def priors() -> Mapping[Feature, tuple[float, ...]]:
-    """Each feature's equal part of its group's shares."""
+    """The three prior probabilities of each feature: an equal share of its group's."""
     return {
         feature.named(name): tuple(share / len(group.features) for share in group[:3])
         for group in (*_moves(), *_ranges(), *_volumes(), *_clock())
@@ -51,7 +52,7 @@ def priors() -> Mapping[Feature, tuple[float, ...]]:
 
 
 def _on(feature: Feature, timeframe: str) -> Feature:
-    """As `Feature.on`, but it suits weekly and monthly bars too."""
+    """Like `Feature.on`, but it also accepts weekly and monthly bars."""
     return Feature("on", [feature], [times.parse_duration(timeframe), 1])
 
 
@@ -64,7 +65,7 @@ def _sum(bars: int) -> Feature:
 
 
 def _between(first: int, last: int) -> Feature:
-    """The move in these hours, from their end until they come again. It suits H1 bars."""
+    """The move in these hours. It is 0 while these hours last. It suits H1 bars."""
     inside = built_in.hours(first, last)
     return built_in.moving_average(24, of=inside * _MOVE.or_zero()).or_zero() * built_in.hours(
         (last - 1) % 24, first

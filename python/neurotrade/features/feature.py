@@ -1,4 +1,4 @@
-"""`Feature`: a formula over closed bars, as data. cpp/features/operations.cpp has its steps."""
+"""`Feature`: a formula over closed bars, as data. cpp/features/operations.cpp computes it."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -17,12 +17,11 @@ _LONGEST_KEY = 120
 
 
 class Feature:
-    """A value for each closed bar, from that bar and earlier ones only; NaN during its warm-up.
+    """A value for each closed bar. A feature uses only that bar and earlier bars.
+    The value is NaN during the warm-up. You can combine features and numbers with + - * / and
+    abs(). A division by 0 gives 0. A comparison with < or > gives 1 or 0.
 
-    Features and numbers make new features with + - * / and abs(). A division by 0 gives 0, and
-    < and > give 1 or 0.
-
-    name: what it is called in tables and exports.
+    name: The name of the feature in tables and exports.
     """
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to the operators here
@@ -47,37 +46,37 @@ class Feature:
         self.sources: set[tuple[str, ...]] = own.union(*(one.sources for one in self.inputs))
 
     def named(self, name: str) -> "Feature":
-        """The same values under another name."""
+        """The same feature under another name."""
         if not (isinstance(name, str) and name):
             raise InputError(f"A feature's name must be text, not {name!r:.60}.")
         return Feature(self.operation, self.inputs, self.parameters, self.delay, name)
 
     def lag(self, bars: int = 1) -> "Feature":
-        """Its value so many bars earlier."""
+        """The value that the feature had `bars` bars earlier."""
         bars = period("bars", bars)
         return Feature("lag", [self], [bars], bars, f"{self}.lag({bars})")
 
     def on(self, timeframe: Duration) -> "Feature":
-        """The same formula on longer bars, such as "4h" or "D1", as of the last that has closed."""
+        """The value of the same formula on the last closed longer bar, such as "4h" or "D1"."""
         length = times.parse_duration(timeframe)
         return Feature("on", [self], [length], 0, f"{self}.on({times.timeframe_name(length)!r})")
 
     def clip(self, lowest: float, highest: float) -> "Feature":
-        """Held between these two values."""
+        """The feature, limited to the range from `lowest` to `highest`."""
         checks.number("highest", highest, checks.number("lowest", lowest))
         name = f"{self}.clip({lowest}, {highest})"
         return Feature("smaller", [Feature("larger", [self, lowest]), highest], name=name)
 
     def sqrt(self) -> "Feature":
-        """Its square root, or 0 where it is negative."""
+        """The square root of the feature. It is 0 where the feature is negative."""
         return Feature("sqrt", [self], name=f"{self}.sqrt()")
 
     def log(self) -> "Feature":
-        """Its natural logarithm, or 0 where it is not above 0."""
+        """The natural logarithm of the feature. It is 0 where the feature is not above 0."""
         return Feature("log", [self], name=f"{self}.log()")
 
     def or_zero(self) -> "Feature":
-        """With 0 in place of NaN, so that a model need not wait for its warm-up."""
+        """The feature with 0 in place of NaN. A model then does not wait for the warm-up."""
         return Feature("or_zero", [self], name=f"{self}.or_zero()")
 
     def __add__(self, other: "Feature | float") -> "Feature":
@@ -113,7 +112,10 @@ class Feature:
     __radd__, __rmul__ = __add__, __mul__
 
     def __bool__(self) -> bool:
-        raise InputError("A feature is neither true nor false. Join conditions like (a > b) * c.")
+        raise InputError(
+            "A feature is neither true nor false, so it does not work with if, and, or. To "
+            "combine conditions, multiply them: (a > b) * (c > d)."
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Feature) and (other.key, other.name) == (self.key, self.name)
@@ -126,9 +128,9 @@ class Feature:
 
 
 def column(name: str) -> Feature:
-    """A column of the bars, to compute with: a price, the volume, or one of your own."""
+    """A column of the bars as a feature: a price, the volume, or a column of your own."""
     if not isinstance(name, str) or name in ("time", "spread"):
-        raise InputError(f"{name!r:.60} is no price, volume or further column of the bars.")
+        raise InputError(f"{name!r:.60} is not a price, the volume or an extra column of the bars.")
     return bar(name) if name in PRICES else Feature("column", (), [name], name=name)
 
 
@@ -141,7 +143,7 @@ def period(name: str, bars: object) -> int:
 
 
 def steps_of(features: Iterable[Feature], longer_bars: bool = True) -> Iterator[Feature]:
-    """Each step once, after its inputs. Without `longer_bars`, not those inside an `on`."""
+    """Each step once, after its inputs. `longer_bars=False` skips the steps inside an `on`."""
     done: set[str] = set()
     waiting = list(features)[::-1]
     while waiting:
@@ -169,7 +171,7 @@ def _call(operation: str, arguments: Iterable[str]) -> str:
 
 
 def _shortened(text: str) -> str:
-    """A formula that uses a step many times would double its text with each step."""
+    """Without this, the text of a formula that reuses a step could double with each step."""
     if len(text) <= _LONGEST_KEY:
         return text
     return f"{text[:60]}...{hashlib.sha256(text.encode()).hexdigest()[:16]}"

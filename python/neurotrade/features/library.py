@@ -11,7 +11,7 @@ from neurotrade.market.indicators import APPLIED_PRICES, AVERAGES, price_from
 from neurotrade.runtime import checks
 
 Source = Feature | str  # text is an applied price, such as "typical", or a column's name
-# In the order of the core.
+# In the order of TimePart in cpp/features/operations.cpp.
 TIME_PARTS = (
     "hour",
     "weekday",
@@ -59,7 +59,11 @@ def price(kind: str = "close") -> Feature:
 
 @_built_in
 def moving_average(period: int, *, method: str = "sma", of: Source = "close") -> Feature:
-    """The sma, ema, smma or lwma. Here and below, `of` is a price, a column or a feature."""
+    """A moving average over `period` bars.
+    method: The kind of average: "sma", "ema", "smma" or "lwma".
+    of: What is averaged: the name of a price, the name of a column, or another feature. The other
+        features take `of` in the same way.
+    """
     method, period = checks.choice("average", method, AVERAGES), checked("period", period)
     return Feature(method, [_source(of)], [period], 0 if method == "ema" else period - 1)
 
@@ -78,7 +82,7 @@ def cci(period: int = 14, *, of: Source = "typical") -> Feature:
 
 @_built_in
 def atr(period: int = 14) -> Feature:
-    """The simple mean of the true range, as a price."""
+    """The average true range, as a difference of prices. It is a simple mean."""
     return Feature("atr", [HIGH, LOW, CLOSE], [period := checked("period", period)], period)
 
 
@@ -86,14 +90,14 @@ def atr(period: int = 14) -> Feature:
 def macd(
     fast: int = 12, slow: int = 26, *, signal: int | None = None, of: Source = "close"
 ) -> Feature:
-    """The MACD's main line or, if `signal` is given, the signal line of that period."""
+    """The main line of the MACD. If you give `signal`, the signal line of that period."""
     main = moving_average(fast, method="ema", of=of) - moving_average(slow, method="ema", of=of)
     return main if signal is None else moving_average(signal, of=main)
 
 
 @_built_in
 def stochastic(k: int = 5, slowing: int = 3, *, d: int | None = None) -> Feature:
-    """The stochastic's main line or, if `d` is given, the signal line of that period."""
+    """The main line of the stochastic. If you give `d`, the signal line of that period."""
     periods = checked("k", k), checked("slowing", slowing)
     main = Feature("stochastic", [HIGH, LOW, CLOSE], periods, sum(periods) - 2)
     return main if d is None else moving_average(d, of=main)
@@ -101,14 +105,14 @@ def stochastic(k: int = 5, slowing: int = 3, *, d: int | None = None) -> Feature
 
 @_built_in
 def fractal(side: str = "up") -> Feature:
-    """1 where an "up" or a "down" fractal becomes known, two bars after its peak; else 0."""
+    """1 when an "up" or a "down" fractal becomes known, two bars after its peak. Otherwise 0."""
     up = checks.choice("side", side, ("up", "down")) == "up"
     return Feature("peak", [HIGH if up else -LOW], (), 4)
 
 
 @_built_in
 def returns(bars: int = 1, *, of: Source = "close") -> Feature:
-    """The logarithm of the ratio to the value so many bars earlier."""
+    """The log return: the logarithm of the value divided by the value `bars` bars earlier."""
     logarithm = _source(of).log()
     return logarithm - logarithm.lag(bars)
 
@@ -121,41 +125,43 @@ def mean_return(period: int, *, method: str = "ema", of: Source = "close") -> Fe
 
 @_built_in
 def volatility(period: int = 24, *, of: Source = "close") -> Feature:
-    """The root of the mean square of the last `period` returns."""
+    """The root mean square of the last `period` returns."""
     return moving_average(period, of=returns(1, of=of) * returns(1, of=of)).sqrt()
 
 
 @_built_in
 def bar_range(bars: int = 1) -> Feature:
-    """The highest high less the lowest low of the last bars, as a share of the close."""
+    """The highest high minus the lowest low of the last bars, divided by the close."""
     highest, lowest = _extremes(bars)
     return (highest - lowest) / CLOSE
 
 
 @_built_in
 def position_in_range(bars: int = 1) -> Feature:
-    """Where the close lies in the range of the last bars, from -1 at its low to 1 at its high."""
+    """The place of the close in the range of the last bars: -1 at the low, 1 at the high."""
     highest, lowest = _extremes(bars)
     return ((CLOSE - lowest) - (highest - CLOSE)) / (highest - lowest)
 
 
 @_built_in
 def relative_volume(period: int = 24) -> Feature:
-    """(volume - average) / (volume + average), from -1 to 1; 0 in bars without volumes."""
+    """(volume - average) / (volume + average), from -1 to 1. It is 0 without volumes."""
     average = moving_average(period, of=VOLUME)
     return (VOLUME - average) / (VOLUME + average)
 
 
 @_built_in
 def calendar(part: str) -> Feature:
-    """When the bar opened: its minute, hour, weekday (Sunday is 0), hour_of_week, part_of_week (of
-    six hours), day, month, or the days_left after that day in the month."""
+    """A part of the time at which the bar opened.
+    part: One of "minute", "hour", "weekday" (Sunday is 0), "hour_of_week", "part_of_week" (each
+        part has six hours), "day", "month" and "days_left" (in the month, after that day).
+    """
     return Feature("calendar", [TIME], [TIME_PARTS.index(checks.choice("part", part, TIME_PARTS))])
 
 
 @_built_in
 def hours(first: int, last: int) -> Feature:
-    """1 for the bars that open from hour `first` up to, not including, `last`; else 0."""
+    """1 if the bar opens at hour `first` or later, and before hour `last`. Otherwise 0."""
     first, last = (
         checks.whole_number("first", first, 0, 23),
         checks.whole_number("last", last, 0, 24),

@@ -1,4 +1,4 @@
-"""A model's `features`: names of columns and built-in features, as given, typed and stored."""
+"""Checks, parses and stores a model's `features`: column names and built-in features."""
 
 import ast
 import operator
@@ -29,11 +29,13 @@ _OPERATORS |= {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.Lt: operat
 
 
 def table(features: Any, bars: Bars) -> "pd.DataFrame":
-    """The values of these features once each bar has closed, as a model and its stream get them."""
+    """A DataFrame of these features at the close of each bar. A model gets the same values."""
     import pandas as pd
 
     if not (isinstance(bars, Bars) and (listed := checked_features("features", features))):
-        raise InputError("Give at least one feature, and then the bars.")
+        raise InputError(
+            "table needs at least one feature and then the bars, as in table([rsi(7)], bars)."
+        )
     pipeline = pipeline_of(listed)
     rows = pipeline.table(bars, np.float64).rows
     return pd.DataFrame(rows, pd.Index(bars.time, name="time"), list(pipeline.names), copy=False)
@@ -45,18 +47,18 @@ def checked_features(name: str, given: Any) -> Features:
     if not named or len(set(map(str, listed))) < len(listed):
         raise InputError(
             f"{name} must be names of columns or built-in features, each once, not {given!r:.60}. "
-            "Values go into the bars: bars.assign(name=values)."
+            "To use your own values, first add them to the bars with bars.assign(name=values)."
         )
     for column in NOT_FEATURES.intersection(listed):
         raise InputError(
-            f"{column!r} cannot be a feature as it is. Give it, or something made from it, a "
-            f"column of its own: bars.assign(my_{column}=bars.{column})."
+            f"{column!r} cannot be a feature as it is. Put this column, or a value that you "
+            f"compute from it, into a new column: bars.assign(my_{column}=bars.{column})."
         )
     return listed
 
 
 def to_json(features: Features) -> Any:
-    """Every step is spelt out, so that a file does not depend on what a name means later."""
+    """Stores every step, so that a file does not depend on what a name means later."""
     if not (steps := list(steps_of(one for one in features if isinstance(one, Feature)))):
         return features
     place = {step.key: number for number, step in enumerate(steps)}
@@ -70,7 +72,7 @@ def to_json(features: Features) -> Any:
 
 
 def from_text(text: str) -> Features:
-    """From a command line, such as "gbp.close,rsi(7),returns(4).on('D1')"."""
+    """Parses the text of a command line, such as "gbp.close,rsi(7),returns(4).on('D1')"."""
     items, depth = [""], 0
     for letter in text:
         depth += (letter == "(") - (letter == ")")
@@ -92,7 +94,7 @@ def from_text(text: str) -> Features:
 
 
 def _evaluated(node: ast.expr) -> Any:
-    """Nothing is run but the built-in features, their methods and their operators."""
+    """Runs only the built-in features, their methods and their operators."""
     match node:
         case ast.Call(ast.Name("abs"), [inner], []):
             return abs(_evaluated(inner))
@@ -112,7 +114,7 @@ def _evaluated(node: ast.expr) -> Any:
         case ast.Constant(value):
             return value
         case _:
-            raise TypeError(f"{ast.unparse(node)} is no feature, number or word")
+            raise TypeError(f"{ast.unparse(node)} is not a feature, a number or a word")
     named = {str(keyword.arg): _evaluated(keyword.value) for keyword in node.keywords}
     return function(*map(_evaluated, node.args), **named)
 

@@ -14,7 +14,7 @@ from neurotrade.market.bars import Bars
 from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.files import Arrays
 
-# How longer bars get their values, as the core's `Join`. Any other column gives its last.
+# How a longer bar gets each value, as the core's `Join`. Other columns give their last value.
 _JOINS, _LAST = {"time": 0, "open": 0, "high": 1, "low": 2, "volume": 4}, 3
 _PART_VALUES = 2**21
 
@@ -25,7 +25,7 @@ class FeatureTable(NamedTuple):
 
 
 class Pipeline:
-    """`columns` are those of the user's that the features are computed from."""
+    """`columns` names the user's columns that the features need."""
 
     def __init__(self, features: Iterable[Feature | str]) -> None:
         self.features = tuple(column(one) if isinstance(one, str) else one for one in features)
@@ -39,7 +39,7 @@ class Pipeline:
         ]
 
     def warmup(self, timeframe: int) -> int:
-        """The bars before the first whole row, if the user's columns have no warm-up."""
+        """The number of bars before the first full row, if the columns have no warm-up."""
         waits: dict[str, int] = {}
         for step in self._steps:
             if step.operation == "on":
@@ -61,12 +61,12 @@ class Pipeline:
         return self.run(self.machine(bars.timeframe), bars, dtype)
 
     def check(self, bars: Bars) -> None:
-        """Refuse bars that lack one of `columns`, or have a gap in it."""
+        """Refuse bars in which one of `columns` is missing or has a gap."""
         for name in self.columns:
             bars.features([name])
 
     def run(self, machine: core.Pipeline, bars: Bars, dtype: DTypeLike) -> FeatureTable:
-        """For bars that are checked, or a part of such."""
+        """The bars must have passed `check`, or be a part of bars that have."""
         volume = np.zeros(len(bars)) if bars.volume is None else bars.volume
         sources = [bars.seconds, bars.open, bars.high, bars.low, bars.close, volume]
         run = machine.floats if dtype == np.float32 else machine.doubles
@@ -102,7 +102,7 @@ def _unused_machine(pipeline: Pipeline, timeframe: int) -> core.Pipeline:
 
 @functools.lru_cache(maxsize=64)
 def pipeline_of(features: tuple[Feature | str, ...]) -> Pipeline:
-    """Models with the same features share one, and so the folds of a test share its table."""
+    """Models with the same features share a pipeline, so the folds of a test share its table."""
     return Pipeline(features)
 
 
@@ -118,11 +118,11 @@ class Window:
         return not np.isnan(self.rows[0]).any()
 
     def push(self, bar: list[float]) -> bool:
-        """Take the parts of BAR and the user's columns, and tell whether it is now `ready`."""
+        """Takes the parts of BAR and the user's columns. Returns whether the window is ready."""
         return self._machine.push(bar, self.rows)
 
     def push_many(self, bars: Bars, dtype: DTypeLike) -> FeatureTable:
-        """The rows of these bars, after the earlier ones that the first of them has in view."""
+        """The rows of these bars, after the earlier rows that the first bar's window holds."""
         rows, warmup = self._pipeline.run(self._machine, bars, dtype)
         if len(earlier := self.rows[1:]):
             rows = np.concatenate([earlier, rows], dtype=dtype)
@@ -148,8 +148,10 @@ class Window:
 
 
 def longer_length(step: Feature, timeframe: int) -> int:
-    """That of an "on" step's bars. With a second parameter, bars that do not add up to it serve
-    as they are."""
+    """The length of the longer bars of an "on" step.
+    A second parameter makes the step lenient: bars that do not add up to the length are then used
+    as they are.
+    """
     length, *lenient = step.parameters
     return timeframe if lenient and timeframe and length % timeframe else length
 
@@ -160,6 +162,7 @@ def _longer(step: Feature, timeframe: int) -> int:
     if timeframe and length % timeframe and not monthly:
         raise InputError(
             f"The feature {step} needs bars that add up to {times.timeframe_name(length)}, but "
-            f"these are {times.timeframe_name(timeframe)}. Give it a multiple of their length."
+            f"these bars are {times.timeframe_name(timeframe)}. In on(), give a multiple of their "
+            "timeframe."
         )
     return length

@@ -1,4 +1,4 @@
-"""The inputs that the articles' models have before the user's own, and their settings."""
+"""The features that the articles' models have before the user's own, and their settings."""
 
 import functools
 import math
@@ -26,10 +26,9 @@ def _three_periods(name: str, given: Any) -> tuple[int, ...]:
 
 
 class FeatureSettings(Settings):
-    """What a model sees.
-
-    features: further inputs: names of columns of the bars, and built-in features such as
-        rsi(7).
+    """The features that a model receives.
+    features: More features for the model. Give names of columns of the bars, or built-in features
+        such as rsi(7).
     """
 
     features: Features = setting((), check=listing.checked_features, to_json=listing.to_json)
@@ -44,14 +43,13 @@ class FeatureSettings(Settings):
 
 
 class Periods(Settings):
-    """The defaults are MetaTrader's.
-
-    rsi_period: the bars that the RSI covers.
-    rsi_price: the applied price of the RSI, such as close or typical.
-    cci_period: the bars that the CCI covers.
-    cci_price: the applied price of the CCI.
-    atr_period: the bars that the ATR covers.
-    macd: the fast, slow and signal periods of the MACD, in bars.
+    """The settings of the indicators. The defaults are the same as in MetaTrader.
+    rsi_period: The period of the RSI, in bars.
+    rsi_price: The applied price of the RSI, such as close or typical.
+    cci_period: The period of the CCI, in bars.
+    cci_price: The applied price of the CCI.
+    atr_period: The period of the ATR, in bars.
+    macd: The fast period, the slow period and the signal period of the MACD, in bars.
     """
 
     rsi_period: int = setting(14, 1, LONGEST_PERIOD)
@@ -63,7 +61,7 @@ class Periods(Settings):
 
     @property
     def periods(self) -> "Periods":
-        """Without the other settings of a subclass."""
+        """These settings alone, without the other settings of a subclass."""
         return Periods(**self.values(Periods))
 
 
@@ -78,14 +76,15 @@ def advisor(rsi_period: int, rsi_price: str, stochastic: tuple[int, int]) -> Pre
 
 @functools.lru_cache(maxsize=64)
 def raw(periods: Periods) -> Preset:
-    """The classifier's twelve, in the article's units."""
+    """The classifier's twelve features, in the article's units."""
     return _named(_bar() | _calendar("hour", "weekday", "month") | _indicators(periods))
 
 
 @functools.lru_cache(maxsize=64)
 def relative(periods: Periods) -> Preset:
-    """The same with prices in ATRs and the volume against its average, so that they mean the same
-    in any market, and with the hour as waves, in which a network can single out any hour.
+    """The features of `raw` in units that mean the same for any symbol.
+    Prices are in ATRs, and the volume is relative to its average. The hour is given as waves, from
+    which a network can pick out any hour.
     """
     (body, high, low, volume), seen = _bar().values(), _indicators(periods)
     per_atr = (seen["atr"] > 1e-12 * CLOSE) / seen["atr"]
@@ -115,7 +114,7 @@ def relative(periods: Periods) -> Preset:
 
 @functools.lru_cache(maxsize=64)
 def agent(periods: Periods) -> Preset:
-    """Nine of the bar and four of its time, as cpp/rollout/observation.hpp takes them."""
+    """Nine features of the bar and four of its time, as cpp/rollout/observation.hpp takes them."""
     waves = {}
     for wave, days in (("sin", 365), ("cos", 30), ("sin", 7), ("sin", 1)):
         seconds, name = days * times.DAY, f"{wave}(2 pi time / {days} day{'s' * (days > 1)})"

@@ -16,8 +16,8 @@ from neurotrade.runtime.files import Arrays
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Picks `columns` from rows of `size` values and gives (value - mean) * factor, held to
-    +-limit, so that one wild bar cannot fill a network with infinities.
+    """Picks `columns` from rows of `size` values, and gives (value - mean) * factor.
+    The result is cut off at +-limit, so that one extreme bar cannot fill a network with infinities.
     """
 
     size: int
@@ -28,8 +28,9 @@ class Scaler:
 
     @classmethod
     def of(cls, rows: NDArray[Any], limit: float, columns: Iterable[int] | None = None) -> Self:
-        """To standard deviations of `rows`, in their precision. A column that is constant there
-        gets the factor 0: nothing could be learned from it, so its later changes must not count.
+        """Scales to the standard deviations of `rows`, in the precision of `rows`.
+        A constant column gets the factor 0. The model learned nothing from it, so its later changes
+        must not count.
         """
         picked = np.array(list(range(rows.shape[1]) if columns is None else columns), np.int64)
         mean, deviation = np.array(core.moments((rows, 0)))[:, picked]
@@ -47,7 +48,7 @@ class Scaler:
         return self.native.apply(rows, spare)
 
     def sees(self, columns: Iterable[int]) -> bool:
-        """Whether any of these has a say in the result."""
+        """Whether any of these columns affects the result."""
         return not set(self.columns[self.factor != 0].tolist()).isdisjoint(columns)
 
     def without(self, column: int) -> Self:

@@ -18,10 +18,9 @@ STALEST = times.WEEK  # a value that is older than this, and than one bar, count
 def by_time(
     name: str, values: Any, seconds: Seconds, timeframe: int, utc: bool, before: Any = None
 ) -> Any:
-    """A dated Series or DataFrame with one row for each of `seconds`; anything else as it is.
-
-    Without `before`, a bar that has no value gets the last earlier one, or else NaN. With it, the
-    bars before the first value get `before`, and every later bar needs a value of its own.
+    """Gives a dated Series or DataFrame one row for each of `seconds`. Other values pass.
+    Without `before`, a bar that has no value gets the last earlier value, or else NaN. With
+    `before`, the bars before the first value get `before`, and every later bar needs its own value.
     """
     if (index := dated_index(values)) is None:
         return values
@@ -31,8 +30,8 @@ def by_time(
         in_utc = _seconds(index.tz_convert(None))
         if not (utc or as_written or np.array_equal(in_utc, seconds)):
             raise InputError(
-                f"{name} has a time zone, but the bars do not say which one they are in. Put it on "
-                "their clock, as in tz_convert(zone).tz_localize(None)."
+                f"{name} has a time zone, but the time zone of the bars is not known. Convert its "
+                "times to the clock of the bars, as in tz_convert(zone).tz_localize(None)."
             )
         stamps = written if as_written and not (utc and np.isin(in_utc, seconds).any()) else in_utc
     else:
@@ -48,7 +47,8 @@ def by_time(
     if before is not None and (lacking := (rows >= 0) & (ages > 0)).any():
         raise InputError(
             f"{name} has no value for the bar of {times.format_time(seconds[lacking.argmax()])}. "
-            "Give it one for each bar, as with reindex(bars.time), or give the bars of its period."
+            "Give a value for each bar, for example with reindex(bars.time). Or give only the "
+            "bars of the period that has values."
         )
     missing = (rows < 0) | (ages > max(STALEST, timeframe))
     chosen = values.to_numpy()[order[rows]]
@@ -90,21 +90,21 @@ def _check_stamps(name: str, stamps: Seconds, seconds: Seconds, timeframe: int) 
     if not len(seconds):
         return
     own = times.infer_timeframe(stamps)
-    # A row for a longer period usually bears the time of its start, and knows the whole of it.
+    # A value for a longer period usually has the time of its start, but depends on all of it.
     if own > timeframe > 0 and len(stamps) > 2:
         raise InputError(
             f"{name} has a value every {times.timeframe_name(own)}, but the bars are "
-            f"{times.timeframe_name(timeframe)}, and nothing says when each value became known. "
-            "Add longer bars with bars.join(name=longer), which uses only closed ones. Or give "
-            "one value for each bar."
+            f"{times.timeframe_name(timeframe)}. It is not clear when each value became known. Add "
+            "longer bars with bars.join(name=longer), which uses only closed bars. Or give one "
+            "value for each bar."
         )
     if not np.isin(seconds[:: 1 + len(seconds) // 4_096], stamps).any() and not (
         np.isin(stamps[:: 1 + len(stamps) // 4_096], seconds).any()
     ):
         theirs, ours = (" to ".join(map(times.format_time, t[[0, -1]])) for t in (stamps, seconds))
         raise InputError(
-            f"{name} has none of the bars' times: it runs from {theirs}, and they from {ours}. "
-            "Values are matched by time, so give it the times at which the bars open."
+            f"{name} has none of the bars' times. It runs from {theirs}, and the bars run from "
+            f"{ours}. Values are matched by time, so use the times at which the bars open."
         )
     clocks = Rollovers.find(seconds, timeframe).week_ends, Rollovers.find(stamps, own).week_ends
     require_one_clock(*clocks, timeframe, ("the bars", f"The times of {name}"), same_market=False)

@@ -1,4 +1,4 @@
-"""Ask prices among the further columns of bars."""
+"""Ask prices among the extra columns of bars."""
 
 import functools
 import re
@@ -34,12 +34,12 @@ def are_complete(names: Iterable[str]) -> bool:
 
 
 def quoted_columns(names: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each column of asks or of bids, after the price that it is."""
+    """For each column of asks or of bids: which of the four prices it is, and its name."""
     return [*names_among(names).items(), *names_among(names, "bid").items()]
 
 
 def spreads_of(columns: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Ask less bid, as a price, at each of the four prices that has an ask. NaN where none is."""
+    """Ask minus bid at each of the four prices that has an ask. NaN where the ask is missing."""
     asks, bids = names_among(tuple(columns)), names_among(tuple(columns), "bid")
     spreads = {}
     for price, name in asks.items():
@@ -49,7 +49,8 @@ def spreads_of(columns: Mapping[str, Floats]) -> dict[str, Floats]:
             spreads[price] = np.where(columns[name] > 0, np.maximum(spread, 0), np.nan)
         elif len(asks) == len(PRICES):
             raise InputError(
-                f"{name!r} should be the ask, a little above the {price}, but in many bars it is "
-                "below it or far above. Check which columns are the bid and which the ask."
+                f"The column {name!r} should be the ask, a little above the {price}. But in many "
+                f"bars it is below the {price} or far above. Check which columns are the bid and "
+                "which the ask."
             )
     return spreads

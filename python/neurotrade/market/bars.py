@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class Bar(NamedTuple):
-    """One bar. The fields are named as a stream's `update` takes them."""
+    """One bar. The fields have the names that a stream's `update` takes."""
 
     time: np.datetime64
     open: float
@@ -55,21 +55,21 @@ class _Facts(NamedTuple):
     source: Source
     causal: frozenset[str] = frozenset()
     fault: str = ""  # why they must not be traded
-    fault_is_jump: bool = False  # and so spares the slices that lie beside it
+    fault_is_jump: bool = False  # then a slice without the jump may be traded
 
 
 class Bars:
-    """Bid prices of one symbol, oldest first.
+    """The bid prices of one symbol, oldest first.
+    The arrays are copied, and the copies are read-only. A slice shares the arrays of its bars. A
+    back-test refuses prices that were never traded, such as Heikin-Ashi candles or prices with an
+    unadjusted split.
 
-    The arrays are copied and are read-only from then on. Slices share them. A back-test refuses
-    prices that no market traded at, such as Heikin-Ashi candles or those of an unadjusted split.
-
-    time: when each bar opened, as datetimes, texts or seconds since 1970.
-    spread: in points.
-    extra: further columns by name, which models take as features.
-    symbol: such as "EURUSD". It selects the contract and the costs.
-    utc: whether the times are UTC, and not a broker's clock.
-    jumps, timeframe: the remedies for a split and for mixed timeframes, as in `read_bars`.
+    time: When each bar opened. Give datetimes, texts or seconds since 1970.
+    spread: The spread of each bar, in points.
+    extra: More columns, by name. A model can use them as features.
+    symbol: A name such as "EURUSD". The name selects the contract and the costs.
+    utc: Whether the times are in UTC, and not on a broker's clock.
+    jumps, timeframe: What to do about a split and about mixed timeframes, as in `read_bars`.
     """
 
     __slots__ = ("_columns", "_facts", "_seconds")
@@ -113,7 +113,7 @@ class Bars:
         jumps: Jumps = None,
         timeframe: Duration | None = None,
     ) -> "Bars":
-        """Bars from a DataFrame, understood as `read_bars` would. The times may be its index."""
+        """Bars from a DataFrame, by the rules of `read_bars`. The times may be the index."""
         from neurotrade.market.reading import assembly, frames, options
 
         given = options.Options(columns, date_order, decimal, skip_bad_lines)
@@ -131,7 +131,7 @@ class Bars:
         jumps: Jumps = None,
         timeframe: Duration | None = None,
     ) -> "Bars":
-        """Bars from the array of the MetaTrader5 package's `copy_rates_*`, in broker time."""
+        """Bars from the array that `MetaTrader5.copy_rates_*` returns, on the broker's clock."""
         return cls.from_arrays(arrays_of_rates(rates), symbol).as_traded(jumps, timeframe)
 
     @classmethod
@@ -146,7 +146,7 @@ class Bars:
         return {"time": self._seconds, **self._columns}
 
     def as_traded(self, jumps: Jumps = None, timeframe: Duration | None = None) -> "Bars":
-        """Internal: these bars, mended as the user has asked, if a market can have traded so."""
+        """Internal: applies `jumps` and `timeframe`, and refuses prices that were not traded."""
         bars = self if timeframe is None else self._in_timeframe(times.parse_duration(timeframe))
         seconds, columns = bars._seconds, bars._columns
         traded.check_timeframe(seconds, bars.timeframe)
@@ -160,7 +160,7 @@ class Bars:
             raise InputError(self._facts.fault)
 
     def _with_fault_noted(self, confirmed: Jumps = None) -> "Bars":
-        """Arrays may be meant for indicators alone, so only trading them is refused."""
+        """Arrays may be meant only for indicators, so the error waits for a back-test."""
         try:
             return self.as_traded(confirmed)
         except InputError as error:
@@ -215,7 +215,7 @@ class Bars:
         timeframe: int,
         utc: bool,
     ) -> "Bars":
-        """Bars made of arrays that are checked already and that nobody else will write to."""
+        """The arrays must be checked already, and no other code may write to them."""
         facts = _Facts(
             checked_symbol(symbol), timeframe, utc, Source(seconds, columns, timeframe, utc)
         )
@@ -276,17 +276,17 @@ class Bars:
 
     @property
     def volume(self) -> Floats | None:
-        """Each bar's volume, or None if the source has none."""
+        """The volume of each bar, or None if the source has no volumes."""
         return self._columns.get("volume")
 
     @property
     def spread(self) -> Floats | None:
-        """Each bar's spread in points, or None if the source has none."""
+        """The spread of each bar in points, or None if the source has no spreads."""
         return self._columns.get("spread")
 
     @property
     def extra(self) -> Mapping[str, Floats]:
-        """The further columns, by name."""
+        """The extra columns, by name."""
         return MappingProxyType(
             {name: values for name, values in self._columns.items() if name not in OWN_COLUMNS}
         )
@@ -298,17 +298,17 @@ class Bars:
 
     @property
     def timeframe(self) -> int:
-        """A bar's length in seconds: 30 days for monthly bars, 0 if a lone bar cannot tell."""
+        """The length of a bar in seconds. A month is 30 days. It can be 0 for a single bar."""
         return self._facts.timeframe
 
     @property
     def utc(self) -> bool:
-        """Whether the source said that its times are UTC. If not, they are as it wrote them."""
+        """Whether the source said that its times are UTC. Other times are as it wrote them."""
         return self._facts.utc
 
     @property
     def causal(self) -> frozenset[str]:
-        """The further columns that are known to hold nothing from after their bar's close."""
+        """The names of the extra columns that are known to use no later prices."""
         return self._facts.causal
 
     @property
@@ -335,7 +335,7 @@ class Bars:
     @overload
     def __getitem__(self, key: slice | str | NDArray[np.bool_]) -> "Bars": ...
     def __getitem__(self, key: Any) -> "Bar | Bars":
-        """One bar by its number; or the bars of a slice, a period ("2023-07") or a mask."""
+        """One bar by its number, or the bars of a slice, a period ("2023-07") or a mask."""
         if isinstance(key, slice):
             if key.step not in (None, 1):
                 raise InputError("Bars cannot be sliced with a step. Use resample() instead.")
@@ -379,7 +379,7 @@ class Bars:
         return int(self._seconds.searchsorted(times.span(bound)[side]))
 
     def features(self, names: Iterable[str]) -> Floats:
-        """The named columns as (bars, names). NaN is allowed only as a column's warm-up."""
+        """The named columns, as an array of (bars, names). Only leading values may be NaN."""
         names = list(names) if np.iterable(names) and not isinstance(names, str) else [str(names)]
         table = np.empty((len(self), len(names)))
         for position, name in enumerate(names):
@@ -396,15 +396,16 @@ class Bars:
                 row = warm_up + int(usable.argmin())
                 raise InputError(
                     f"The feature {name!r} is {values[row]:g} in {name_row(self._seconds, row)}. "
-                    "Once its warm-up is over, a feature needs a finite value of at most "
-                    f"{validation.LARGEST_VALUE:g} in every bar. Fill it from earlier bars."
+                    "After its warm-up, a feature needs a finite value of at most "
+                    f"{validation.LARGEST_VALUE:g} in every bar. Fill the gaps from earlier bars, "
+                    "for example with ffill()."
                 )
         return table
 
     def assign(self, **columns: ArrayLike) -> "Bars":
-        """These bars with further columns, or with the named ones replaced.
-
-        A Series is matched by its times. A bar that it has no value for gets the last earlier one.
+        """These bars with new columns. A column of the same name is replaced.
+        A Series is matched to the bars by its times. A bar without a value gets the last earlier
+        value.
         """
         changed = {
             name: values if name == "time" else self.matched(name, values, _before(name))
@@ -421,10 +422,10 @@ class Bars:
         return self._with(columns=self._columns | added, causal=causal)
 
     def join(self, **others: "Bars") -> "Bars":
-        """These bars with the columns of another symbol or timeframe, as "NAME.close" and so on.
-
-        Each bar gets the other's last bar that has closed by its own close, so nothing comes from
-        the future. The columns are NaN before the other's first bar, and a week after its last.
+        """These bars with the columns of another symbol or timeframe, such as "NAME.close".
+        Each bar gets the last of the other bars that has closed by its own close. So no value comes
+        from the future. The columns are NaN before the first of the other bars has closed, and from
+        one week after the last.
         """
         closes, added, causal = times.closing_times(self._seconds, self.timeframe), {}, set()
         for name, other in others.items():
@@ -449,13 +450,15 @@ class Bars:
         rows = theirs.searchsorted(closes, "right") - 1
         missing = (rows < 0) | (closes - theirs[rows] > alignment.STALEST + other.timeframe)
         if len(self) and other.source is not self.source and missing.all():
-            raise InputError(f"No bar of {name}, {other!r}, closes in the period of {self!r}.")
+            raise InputError(
+                f"No bar of {name} closes in the period of these bars. {name} is {other!r}, and "
+                f"these bars are {self!r}. Give bars of the same period."
+            )
         return rows, missing
 
     def with_causal(self, *names: str) -> "Bars":
-        """These bars, with your word that the named columns hold nothing from the future.
-
-        A verdict then no longer calls a result "suspect" because of them.
+        """These bars, with your promise that the named columns use no later prices.
+        A verdict then does not call a result "suspect" because of these columns.
         """
         for name in set(names) - self.extra.keys():
             raise unknown("further column", name, self.extra)
@@ -470,14 +473,13 @@ class Bars:
         return self._with(columns={**self._columns, **columns})
 
     def without_filler(self) -> "Bars":
-        """Drop the flat bars of volume 0 with which some vendors pad weekends and holidays."""
+        """These bars without the flat bars of volume 0, which some vendors add on weekends."""
         return self if self.volume is None else self[(self.volume > 0) | (self.high > self.low)]
 
     def resample(self, timeframe: Duration) -> "Bars":
         """Longer bars, built as MetaTrader builds them.
-
-        Volumes add up, the spread is the smallest, and an extra column keeps its last value.
-        Weeks open on Sunday, and a multiple of 30 days means calendar months.
+        The volumes are added, and the spread is the smallest spread. An extra column keeps its last
+        value. Weeks open on Sunday. A multiple of 30 days means calendar months.
         """
         length = times.parse_duration(timeframe)
         if length < self.timeframe or (self.timeframe and length % self.timeframe):
@@ -489,14 +491,14 @@ class Bars:
         return self._with(seconds=seconds, columns=columns, timeframe=length, fault_is_jump=False)
 
     def shift_time(self, by: Duration) -> "Bars":
-        """The same bars on a clock that is a fixed time ahead ("2h") or behind ("-5h")."""
+        """The same bars with every time moved later ("2h") or earlier ("-5h")."""
         shift = times.parse_duration(by, signed=True)
         return self._on_clock(self._seconds + shift, self.utc and not shift)
 
     def to_timezone(self, zone: str, source: str | None = None) -> "Bars":
-        """The same bars on the clock of `zone`, such as "Europe/Athens", summer time included.
-
-        `source` is the zone that the times are in now. It may be left out if they are UTC.
+        """The same bars on the clock of `zone`, such as "Europe/Athens", with summer time.
+        `source` is the zone that the times are in now. You can leave it out if the bars are marked
+        as UTC.
         """
         if source is None and not self.utc:
             raise times.no_zone("bars")

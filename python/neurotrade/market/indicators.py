@@ -1,7 +1,7 @@
-"""MetaTrader 5's indicators. Each value uses only its own and earlier bars, and is NaN in warm-up.
-
-An indicator of one price takes an array, or `Bars` for MetaTrader's default price. Leading NaNs
-count as warm-up, so one indicator can feed another.
+"""MetaTrader 5's indicators. Each value uses only its own bar and earlier bars.
+A value is NaN during the warm-up. An indicator of one price takes an array, or `Bars` for
+MetaTrader's default price. Leading NaNs count as warm-up, so one indicator can be the input of
+another.
 """
 
 from typing import Any, NamedTuple
@@ -41,10 +41,9 @@ _LARGEST = 1e300  # of a value, so that a sum over any period is finite
 
 
 class Lines(NamedTuple):
-    """An indicator's two lines, with a value for each bar.
-
-    main: the indicator itself.
-    signal: its average.
+    """The two lines of an indicator. Each has a value for each bar.
+    main: The main line.
+    signal: The signal line, which is an average of the main line.
     """
 
     main: Floats
@@ -52,10 +51,9 @@ class Lines(NamedTuple):
 
 
 class Fractals(NamedTuple):
-    """For each bar, 1 if a fractal becomes known at its close, else 0.
-
-    up: the high of two bars earlier was a peak.
-    down: the low of two bars earlier was a trough.
+    """For each bar, 1 if a fractal becomes known at its close, and otherwise 0.
+    up: The high of two bars earlier was a peak.
+    down: The low of two bars earlier was a trough.
     """
 
     up: Floats
@@ -96,38 +94,38 @@ def sma(price: ArrayLike | Bars, period: int) -> Floats:
 
 
 def ema(price: ArrayLike | Bars, period: int) -> Floats:
-    """The exponential average with the rate 2 / (period + 1), starting at the first price."""
+    """The exponential average. Its rate is 2 / (period + 1), and it starts at the first price."""
     return moving_average(price, period, "ema")
 
 
 def smma(price: ArrayLike | Bars, period: int) -> Floats:
-    """Wilder's average: the rate is 1 / period, starting at the mean of `period` prices."""
+    """The smoothed average. Its rate is 1 / period, and it starts as the simple mean."""
     return moving_average(price, period, "smma")
 
 
 def lwma(price: ArrayLike | Bars, period: int) -> Floats:
-    """The last `period` prices weighted 1, 2, ... up to the newest."""
+    """The weighted mean of the last `period` prices. The weights are 1, 2, ... up to the newest."""
     return moving_average(price, period, "lwma")
 
 
 def rsi(price: ArrayLike | Bars, period: int = 14) -> Floats:
-    """The relative strength index, from 0 to 100; 50 if the price has never moved."""
+    """The relative strength index, from 0 to 100. It is 50 if the price has never moved."""
     return _run("rsi", _one(price), period=period)
 
 
 def cci(price: ArrayLike | Bars, period: int = 14) -> Floats:
-    """The commodity channel index; 0 in a flat window. Of `Bars` it takes the typical price."""
+    """The commodity channel index. It is 0 in a flat window. `Bars` give their typical price."""
     price = applied_price(price, "typical") if isinstance(price, Bars) else price
     return _run("cci", _one(price), period=period)
 
 
 def atr(high: ArrayLike, low: ArrayLike, close: ArrayLike, period: int = 14) -> Floats:
-    """The simple mean of the true range, as in MetaTrader: not Wilder's average."""
+    """The average true range. As in MetaTrader it is a simple mean, and not Wilder's average."""
     return _run("atr", {"high": high, "low": low, "close": close}, period=period)
 
 
 def macd(price: ArrayLike | Bars, fast: int = 12, slow: int = 26, signal: int = 9) -> Lines:
-    """The fast EMA less the slow one, and as in MetaTrader its simple mean as the signal."""
+    """The fast EMA minus the slow EMA. As in MetaTrader, the signal line is a simple mean."""
     main = _run("ema", _one(price), fast=fast) - _run("ema", _one(price), slow=slow)
     return Lines(main, _run("sma", _one(main), signal=signal))
 
@@ -141,17 +139,16 @@ def stochastic(
     slowing: int = 3,
     method: str = "sma",
 ) -> Lines:
-    """The stochastic oscillator, from 0 to 100; 100 in a flat window.
-
-    `d` and `method` shape only the signal. For MetaTrader's Close/Close field, give the close
-    three times.
+    """The stochastic oscillator, from 0 to 100. It is 100 in a flat window.
+    `d` and `method` affect only the signal line. For MetaTrader's Close/Close setting, give the
+    close three times.
     """
     main = _run("stochastic", {"high": high, "low": low, "close": close}, k=k, slowing=slowing)
     return Lines(main, _run(checks.choice("average", method, AVERAGES), _one(main), d=d))
 
 
 def fractals(high: ArrayLike, low: ArrayLike) -> Fractals:
-    """1 where a fractal becomes known, else 0: two bars after the one that a chart marks."""
+    """1 when a fractal becomes known, two bars after the bar that a chart marks. Otherwise 0."""
     highs, lows = _checked({"high": high, "low": low})
     return Fractals(_run("peak", _one(highs)), _run("peak", _one(-lows)))
 
@@ -178,8 +175,8 @@ def _checked(prices: dict[str, ArrayLike]) -> list[Floats]:
         if not (finite := np.abs(column[first:]) < _LARGEST).all():
             row = first + int(finite.argmin())
             raise InputError(
-                f"The {name} of row {row} is {column[row]}. "
-                "An indicator needs finite values; only leading ones may be NaN."
+                f"The {name} of row {row} is {column[row]}. An indicator needs finite values. Only "
+                "the first values may be NaN."
             )
     if len(columns) > 1 and first < len(columns[0]) and columns[0][first] < columns[1][first]:
         names = " ".join(prices)

@@ -18,7 +18,7 @@ _LONGEST_GAPS = 5
 
 
 def inspect_file(path: PathLike, **options: Any) -> tuple[Bars, SimpleNamespace]:
-    """Read a file with the options of `read_bars`, and say what was understood, as JSON would."""
+    """Reads a file with the options of `read_bars`, and reports what was understood."""
     given, refusal = Options(**options), None
     written, reading = reader.read_file(path, given)
     try:
@@ -72,7 +72,7 @@ def _extent(bars: Bars) -> dict[str, Any]:
 
 
 def _breaks(bars: Bars) -> dict[str, Any]:
-    """Daily breaks recur at one time of day, as when an exchange closes. Gaps are the rest."""
+    """A daily break recurs at one time of day, as when an exchange closes. Others are gaps."""
     # Rounded, because months differ in length, and so do days when summer time begins or ends.
     missing = np.rint(np.diff(bars.seconds) / max(bars.timeframe, 1)).astype(np.int64) - 1
     rows = np.flatnonzero(missing > 0)

@@ -1,4 +1,4 @@
-"""Jumps between two bars that are no trading: a split that was not adjusted, or another unit."""
+"""Price jumps between two bars that come from an unadjusted split or a change of unit."""
 
 import math
 import re
@@ -23,11 +23,11 @@ _USUAL_RATIOS = np.array([*_SPLITS, *10.0 ** np.arange(2, 10)])
 
 
 class JumpError(InputError):
-    """A jump that the user has neither had adjusted nor confirmed."""
+    """A jump for which the user has not said what to do."""
 
 
 def find(seconds: Seconds, timeframe: int, columns: Mapping[str, Floats]) -> dict[int, float]:
-    """For the first row after each jump, the last close over its open."""
+    """For the first row after each jump: the close before it, divided by its open."""
     opens, closes = columns["open"], columns["close"]
     if len(opens) < _FEWEST_BARS or columns["high"].max() < _SMALLEST * columns["low"].min():
         return {}
@@ -70,7 +70,7 @@ def _is_jump(row: int, seconds: Seconds, timeframe: int, columns: Mapping[str, F
 def ratios_to_apply(
     seconds: Seconds, found: Mapping[int, float], columns: Mapping[str, Floats], given: Jumps
 ) -> dict[int, float]:
-    """By what to divide the prices before each row. Refuses jumps that `given` does not settle."""
+    """The divisor of the prices before each row. Refuses jumps that `given` omits."""
     if isinstance(given, str) and "=" not in given:
         keep = checks.choice("treatment of jumps", given.strip(), ("adjust", "keep")) == "keep"
         return {} if keep else {row: _likely_ratio(ratio) for row, ratio in found.items()}
@@ -81,10 +81,10 @@ def ratios_to_apply(
         others = f" (the first of {len(open_rows):,} such jumps)" * (len(open_rows) > 1)
         raise JumpError(
             f"The price jumps from {columns['close'][row - 1]:g} to {columns['open'][row]:g} on "
-            f"{date}{others}, as at a split that was not adjusted or a change of unit. To bring "
-            'the earlier prices to the later scale, give jumps="adjust" (--jumps adjust). If the '
-            'market really moved so, give jumps="keep" (--jumps keep). Or state the ratio of '
-            f'each, with 1 for a real move: jumps="{date}={ratio:.6g}".'
+            f"{date}{others}. This looks like a split that was not adjusted, or a change of unit. "
+            'To bring the earlier prices to the later scale, give jumps="adjust" (--jumps '
+            'adjust). If the price really moved so far, give jumps="keep" (--jumps keep). You can '
+            f'also give the ratio of each jump, with 1 for a real move: jumps="{date}={ratio:.6g}".'
         )
     return {row: ratio for row, ratio in stated.items() if ratio != 1}
 
@@ -108,7 +108,7 @@ def adjusted(columns: Mapping[str, Floats], ratios: Mapping[int, float]) -> dict
 
 
 def _likely_ratio(seen: float) -> float:
-    """The usual ratio of a split or a unit that is near, or else the whole jump."""
+    """The usual ratio of a split or a unit, if one is near. Otherwise the whole jump."""
     size = max(seen, 1 / seen)
     nearest = float(_USUAL_RATIOS[np.abs(np.log(_USUAL_RATIOS / size)).argmin()])
     size = nearest if abs(math.log(nearest / size)) < 0.1 else size
@@ -129,7 +129,9 @@ def _stated(seconds: Seconds, columns: Mapping[str, Floats], given: Any) -> dict
     for date, ratio in given.items():
         first, stop = np.maximum(seconds.searchsorted(times.span(date)), 1).tolist()
         if first >= stop:
-            raise InputError(f"jumps names {date}, but no bar after the first opens then.")
+            raise InputError(
+                f"jumps names {date}, but no bar after the first opens then. Check that date."
+            )
         gaps = np.log(columns["open"][first:stop] / columns["close"][first - 1 : stop - 1])
         row, ratio = first + int(np.abs(gaps).argmax()), checks.positive("A jump's ratio", ratio)
         if abs((gap := gaps[row - first]) + math.log(ratio)) > abs(gap):

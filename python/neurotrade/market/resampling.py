@@ -37,7 +37,7 @@ def resampled(
 
 
 def among_longer_bars(seconds: Seconds, length: int) -> NDArray[np.bool_]:
-    """Marks the stretches in which no two neighbours are as close as bars of `length` are."""
+    """Marks the periods in which all bars are further apart than `length`."""
     close = np.flatnonzero(np.diff(seconds) <= 1.5 * length)
     if not len(close):
         return np.ones(len(seconds), bool)

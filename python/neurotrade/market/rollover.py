@@ -1,8 +1,7 @@
 """When the trading day ends on the clock of some bars.
-
-Currencies and CFDs roll over at 17:00 in New York, which is also when their week closes on Friday
-and opens on Sunday. So the weekends tell the rollover on any clock, week by week, and with it every
-change to or from summer time.
+Currencies and CFDs roll over at 17:00 in New York. Their week also closes on Friday and opens on
+Sunday at that time. So the weekends show the rollover on any clock, week by week, also when summer
+time begins or ends.
 """
 
 from collections.abc import Mapping
@@ -112,7 +111,7 @@ class Rollovers:
 def require_one_clock(
     ours: WeekEnds, theirs: WeekEnds, timeframe: int, names: tuple[str, str], same_market: bool
 ) -> None:
-    """Refuse the second of two histories, which `names` names, if it is on another clock."""
+    """Refuse the second of two histories if it is on another clock than the first."""
     shared = [(ours[season], theirs[season]) for season in ours if season in theirs]
     for (close, open), (their_close, their_open) in shared or zip(
         ours.values(), theirs.values(), strict=False
@@ -127,8 +126,9 @@ def require_one_clock(
             raise InputError(
                 f"{names[1]} are on another clock than {names[0]}: their trading week ends "
                 f"{back.lstrip('-')} {'later' if later > 0 else 'earlier'}. Put both on one clock "
-                "with bars.to_timezone(zone, source) (--timezone and --source-timezone), or, if "
-                f'the difference is the same all year, with shift_time("{back}") (--shift {back}).'
+                "with bars.to_timezone(zone, source) (--timezone and --source-timezone). If the "
+                f'difference is the same all year, you can use shift_time("{back}") (--shift '
+                f"{back})."
             )
 
 

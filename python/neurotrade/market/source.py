@@ -11,10 +11,9 @@ from neurotrade.market.validation import PRICES, Floats, Seconds
 
 
 class Source:
-    """A whole history, as it was read or made. So a few of its bars still know their clock.
-
-    fitted_outputs: the times and the values that models have lately computed for bars of it that
-        they were trained on. Target lots that follow these are no test.
+    """A whole history, as it was read or made. Through it, a short slice knows its clock.
+    fitted_outputs: The times and the values that models have recently computed for their own
+        training bars. Target lots that follow these values are in-sample.
     """
 
     def __init__(

@@ -35,23 +35,24 @@ _SCALED_FROM = 20_000  # no currency pair or metal has whole prices this large
 
 @dataclass(frozen=True)
 class Symbol:
-    """A contract. `Symbol.named("EURUSD")` gives a preset; the constructor defines your own.
-
-    digits: the decimals of a price; None takes them from the bars.
-    contract: units per lot.
-    min_lot: the smallest order.
-    lot_step: orders are multiples of it; by default `min_lot`.
-    max_lot: the largest order, or None.
-    quote: the currency of the price.
-    base: the currency that is bought, for a currency pair.
-    leverage: a position's value over its margin.
-    spread_floor: the least spread, as a price.
-    spread_floor_pct: the same, in percent of the open; 0.02 if neither is given.
-    triple_swap: the weekday that pays for the weekend; None for a market that is open then.
-    stops_level: the least distance of a stop, in points.
-    price_scale: the bars' prices are this many times the real ones.
-    margin: the money that a lot ties up, in the quote currency, if that is fixed as for futures.
-    preset: set while the digits are a preset's, which the bars may correct.
+    """The contract of a symbol. `Symbol.named("EURUSD")` gives a preset, or define your own.
+    digits: The number of decimals of a price. With None, the bars decide.
+    contract: The number of units in one lot.
+    min_lot: The smallest order, in lots.
+    lot_step: An order is a multiple of this volume. By default `min_lot`.
+    max_lot: The largest order in lots, or None for no limit.
+    quote: The currency of the price.
+    base: For a currency pair, the currency that you buy.
+    leverage: The value of a position divided by its margin.
+    spread_floor: The smallest spread, as a difference of prices.
+    spread_floor_pct: The smallest spread, in percent of the open. If you give neither floor, it is
+        0.02.
+    triple_swap: The weekday on which the swap for the weekend is charged. Give None for a symbol
+        that trades on weekends.
+    stops_level: The smallest distance of a stop from the price, in points.
+    price_scale: The prices in the bars are this many times the real prices.
+    margin: The margin of one lot in the quote currency, if it is a fixed amount as for futures.
+    preset: The name of the preset, as long as the bars may still correct the digits.
     """
 
     name: str
@@ -86,9 +87,9 @@ class Symbol:
 
     @classmethod
     def named(cls, name: str, asset: str | None = None, quote: str | None = None) -> "Symbol":
-        """The preset that the name suggests, or the one given. A preset's own name also works.
-
-        `quote` is the currency of the price, for a name that does not tell it.
+        """The preset for a name such as "EURUSD", or for a kind of asset such as "gold".
+        asset: The kind of asset, if the name does not show it.
+        quote: The currency of the price, if the name does not show it.
         """
         return cls._of_preset(_checked_name(name).strip(), asset, quote)
 
@@ -97,17 +98,17 @@ class Symbol:
     def _of_preset(cls, name: str, asset: str | None, quote: str | None) -> "Symbol":
         if not (preset := asset_of(name, asset)):
             raise InputError(
-                f"The contract of {name!r} is not known. Say what kind it is with asset= "
-                f"(--asset): {', '.join(PRESETS)}. Or state the units in a lot and the currency "
-                "of its price with contract= and quote= (--contract, --quote), or use "
-                "nt.Broker.from_mt5(...)."
+                f"The contract of {name!r} is not known. Give the kind of asset with asset= "
+                f"(--asset): {', '.join(PRESETS)}. Or give the units in a lot and the currency of "
+                "the price with contract= and quote= (--contract, --quote). In Python, you can "
+                "also use nt.Broker.from_mt5(...)."
             )
         base, named_quote = names.currencies_in(name, preset)
         quote = quote or named_quote
         if quote is None and preset == "index" and name.lower() != preset:
             raise InputError(
-                f"The name {name!r} does not tell the currency of its price. State it with "
-                'quote="EUR" (--quote EUR), or with whichever currency it is.'
+                f"The name {name!r} does not tell the currency of its price. Give that currency, "
+                'such as quote="EUR" (--quote EUR).'
             )
         fields = dict(PRESETS[preset])
         if preset == "fx" and base:

@@ -1,6 +1,5 @@
-"""Made-up markets whose truth is known: one with nothing to find, one with a planted pattern.
-
-With the same seed and settings, a longer market begins with the bars of a shorter one.
+"""Artificial bars for checking a model: a random walk, and prices with a known pattern.
+With the same seed and settings, a longer history begins with the bars of a shorter history.
 """
 
 import math
@@ -25,9 +24,8 @@ _PART = 2**13  # bars that are computed together, so that their arrays stay in t
 
 
 def random_walk(bars: int, seed: int = 0, **settings: Any) -> Bars:
-    """A market in which no rule, with stops or without, can expect a profit unless it drifts.
-
-    It takes the settings of `planted`, from `volatility` on.
+    """Random bars without any pattern. Without drift, no strategy can expect a profit.
+    This function takes the settings of `planted`, from `volatility` on.
     """
     return planted(bars, "momentum", 0.0, 1, seed, **settings)
 
@@ -53,20 +51,20 @@ def planted(
     correlation: float = 0.0,
     common_seed: int = 0,
 ) -> Bars:
-    """A market in which each bar's move has the correlation `strength` with something known.
-
-    kind:
-        "momentum", "reversal": with the move `lag` bars earlier, or with its opposite.
-        "hours": with the time of day; prices rise for four hours, fall for four, and so on.
-        "feature": with the extra column "signal" `lag` bars earlier.
-    volatility, drift: the standard deviation and the mean of a bar's move, in points.
-    fat_tails: moves follow Student's t with 5 degrees of freedom.
-    clusters: calm and wild spells, each some 50 bars long.
-    weekends: whether there are bars on Saturdays and Sundays.
-    price: the first open, by default 110,000 points. Prices bounce off a tenth of it.
-    spread: in points. By default the bars have no spread column.
-    correlation, common_seed: for a portfolio. The noise of markets that differ in `seed` but not
-        in these has that correlation.
+    """Random bars with a known pattern. A good model should find the pattern.
+    kind: The cause of a bar's move. With "momentum", the move follows the move of `lag` bars
+        earlier. With "reversal", it goes against that move. With "hours", prices rise for four
+        hours and then fall for four hours. With "feature", the move follows the extra column
+        "signal" of `lag` bars earlier.
+    strength: The correlation between a bar's move and its cause.
+    volatility, drift: The standard deviation and the mean of a bar's move, in points.
+    fat_tails: Whether the moves follow Student's t distribution with 5 degrees of freedom.
+    clusters: Whether there are calm and volatile periods, each about 50 bars long.
+    weekends: Whether there are bars on Saturdays and Sundays.
+    price: The first open. By default 110,000 points. The price never falls below a tenth of this.
+    spread: The spread in points. By default the bars have no spread column.
+    correlation, common_seed: For a portfolio. Give each symbol its own `seed`, and the same two
+        values here. The noise of the symbols then has this correlation.
     """
     count = checks.whole_number("bars", bars, 1, MAX_BARS)
     if kind not in KINDS:

@@ -36,14 +36,13 @@ class Quotes(NamedTuple):
 
 
 class Ticks:
-    """Bids and asks of one symbol, oldest first. Several may share a millisecond.
+    """The bids and asks of one symbol, oldest first. Several ticks can have the same time.
+    The arrays are copied, and the copies are read-only. A slice shares the arrays of its ticks.
 
-    The arrays are copied and are read-only from then on. Slices share them.
-
-    time: when each tick came, as datetimes or milliseconds since 1970.
-    bid, ask: both prices after each tick.
-    symbol: such as "EURUSD".
-    utc: whether the times are UTC, and not a broker's clock.
+    time: When each tick came. Give datetimes or milliseconds since 1970.
+    bid, ask: The two prices after each tick.
+    symbol: A name such as "EURUSD".
+    utc: Whether the times are in UTC, and not on a broker's clock.
     """
 
     __slots__ = ("_quotes", "_symbol", "_utc")
@@ -68,7 +67,7 @@ class Ticks:
 
     @classmethod
     def adopt(cls, quotes: Quotes, symbol: str | None, utc: bool) -> "Ticks":
-        """Internal: ticks of arrays that are checked already and that nobody else will write to."""
+        """Internal: the arrays must be checked already, and no other code may write to them."""
         ticks = object.__new__(cls)
         ticks.__setstate__((quotes, checked_symbol(symbol), utc))
         return ticks
@@ -92,12 +91,12 @@ class Ticks:
 
     @property
     def bid(self) -> Floats:
-        """The price to sell at, after each tick."""
+        """The price at which you can sell, after each tick."""
         return self._quotes.bid
 
     @property
     def ask(self) -> Floats:
-        """The price to buy at, after each tick."""
+        """The price at which you can buy, after each tick."""
         return self._quotes.ask
 
     @property
@@ -107,7 +106,7 @@ class Ticks:
 
     @property
     def utc(self) -> bool:
-        """Whether the source said that its times are UTC. If not, they are as it wrote them."""
+        """Whether the source said that its times are UTC. Other times are as it wrote them."""
         return self._utc
 
     def __len__(self) -> int:
@@ -132,7 +131,7 @@ class Ticks:
         return self.adopt(self._quotes.part(rows), self.symbol, self.utc)
 
     def between(self, first: int, stop: int) -> "Ticks":
-        """Internal: those from the second `first` up to, and without, the second `stop`."""
+        """Internal: the ticks from the second `first` on, and before the second `stop`."""
         return self[slice(*self.milliseconds.searchsorted([1000 * first, 1000 * stop]))]
 
     def _row(self, bound: Time | None, side: int) -> int | None:
@@ -141,12 +140,11 @@ class Ticks:
         return int(self.milliseconds.searchsorted(1000 * times.span(bound)[side]))
 
     def bars(self, timeframe: Duration, *, jumps: Jumps = None) -> Bars:
-        """Bars such as "1h", built as MetaTrader builds them.
+        """Bars of a timeframe such as "1h", built as MetaTrader builds them.
+        The prices are bids. The volume is the number of new bids, and the spread is the smallest
+        spread in the bar. A time without ticks has no bar.
 
-        The prices are bids, the volume counts the new bids, and the spread is the smallest. A time
-        without ticks has no bar.
-
-        jumps: as in `read_bars`.
+        jumps: What to do about a split, as in `read_bars`.
         """
         length, pieces, count = times.parse_duration(timeframe), [], 0
         if not len(self):
@@ -173,14 +171,14 @@ class Ticks:
         return self.adopt(self._quotes, symbol, self.utc)
 
     def shift_time(self, by: Duration) -> "Ticks":
-        """The same ticks on a clock that is a fixed time ahead ("2h") or behind ("-5h")."""
+        """The same ticks with every time moved later ("2h") or earlier ("-5h")."""
         shift = times.parse_duration(by, signed=True)
         return self._on_clock(self.milliseconds + 1000 * shift, self.utc and not shift)
 
     def to_timezone(self, zone: str, source: str | None = None) -> "Ticks":
-        """The same ticks on the clock of `zone`, such as "Europe/Athens", summer time included.
-
-        `source` is the zone that the times are in now. It may be left out if they are UTC.
+        """The same ticks on the clock of `zone`, such as "Europe/Athens", with summer time.
+        `source` is the zone that the times are in now. You can leave it out if the ticks are marked
+        as UTC.
         """
         if source is None and not self.utc:
             raise times.no_zone("ticks")
@@ -244,8 +242,8 @@ def _check_times(milliseconds: Milliseconds) -> None:
         raise InputError("The time of a tick is missing or outside the years 1 to 9999.")
     if (falls := milliseconds[1:] < milliseconds[:-1]).any():
         raise InputError(
-            f"The time of row {falls.argmax() + 1} is earlier than the one before it. Ticks go "
-            "oldest first."
+            f"The time of row {falls.argmax() + 1} is earlier than the time before it. Sort the "
+            "ticks, oldest first."
         )
 
 

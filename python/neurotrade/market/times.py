@@ -159,16 +159,17 @@ def in_zone(stamps: NDArray[np.datetime64], source: str, target: str) -> NDArray
 
 def no_zone(what: str) -> InputError:
     return InputError(
-        f"These {what} do not say which time zone they are in. Name it: source= in "
-        'to_timezone, or source_timezone="UTC" (--source-timezone UTC) when reading.'
+        f"These {what} do not say which time zone they are in. When you read them, give the zone, "
+        'such as source_timezone="UTC" (--source-timezone UTC). In to_timezone, give it as '
+        "source=."
     )
 
 
 def changed_hour(what: str, seconds: int) -> InputError:
     return InputError(
         f"The {what} of {format_time(seconds)} falls in an hour that a change to or from summer "
-        f"time skips or repeats. Check the zones, or move the {what}s by a fixed time: "
-        f'shift="2h" (--shift 2h), or {what}s.shift_time("2h").'
+        f"time skips or repeats. Check the zones. Or move the {what}s by a fixed time, with "
+        f'shift="2h" (--shift 2h) or {what}s.shift_time("2h").'
     )
 
 

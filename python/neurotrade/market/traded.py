@@ -1,4 +1,4 @@
-"""Signs that prices are not those at which a market traded. Any of them can fake an edge."""
+"""Signs that prices were never traded. Such prices can show an edge that does not exist."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ from neurotrade.market import times
 from neurotrade.market.validation import PRICES, Floats, Seconds
 from neurotrade.runtime.errors import InputError
 
-_BLOCK = 32  # bars that are judged together, so that a stretch inside a sound history is found too
+_BLOCK = 32  # bars that are judged together, so that a short bad period is found too
 _FEWEST = 12  # of a block's bars that must show a pattern
 _MOST_BLOCKS = 2_048  # of a longer history, evenly spaced ones stand for all
 
@@ -30,24 +30,24 @@ def check_prices(seconds: Seconds, columns: Mapping[str, Floats]) -> None:
 
     if (found := _are_heikin_ashi(opens, closes)).any():
         raise InputError(
-            f"These are Heikin-Ashi candles, not traded prices: from {since(found)} on, each open "
-            f"is the mean of the open and the close before it. {own_chart}"
+            f"These are Heikin-Ashi candles, not traded prices. From {since(found)} on, each open "
+            f"is the mean of the previous open and close. {own_chart}"
         )
     if _are_averages(opens, highs, lows, closes):
         raise InputError(
-            "These are averages, as in Heikin-Ashi candles, and not traded prices: many bars open "
-            f"at their high or their low, but hardly any closes there. {own_chart}"
+            "These are averages, as in Heikin-Ashi candles, and not traded prices. Many bars open "
+            f"at their high or their low, but almost no bar closes there. {own_chart}"
         )
     if (found := _are_renko(opens, highs, lows, closes)).mean() > 0.5:
         raise InputError(
-            f"These are Renko bricks or the like, not traded prices: from {since(found)} on, a bar "
-            f"is drawn only when the price has passed a level. {own_chart}"
+            f"These are Renko bricks or a similar chart, not traded prices. From {since(found)} "
+            f"on, a bar is drawn only when the price has passed a level. {own_chart}"
         )
     if (found := _are_swapped(opens, closes)).any():
         raise InputError(
-            f"From {since(found)} on, each close equals the open before it, so open and close look "
+            f"From {since(found)} on, each close equals the open before it. So open and close look "
             "swapped, or the prices run backwards in time. Correct the names of the columns, or "
-            'name the right ones with columns="open=NAME,close=NAME" (--columns).'
+            'choose the columns with columns="open=NAME,close=NAME" (--columns).'
         )
     outside = (np.maximum(opens, closes) > highs) | (np.minimum(opens, closes) < lows)
     if outside.mean() > 0.4:
@@ -59,7 +59,7 @@ def check_prices(seconds: Seconds, columns: Mapping[str, Floats]) -> None:
 
 
 def _are_heikin_ashi(opens: Floats, closes: Floats) -> Floats:
-    """Each opens inside the last body: by the usual formula, halfway."""
+    """Each candle opens inside the body of the last. The usual formula gives halfway."""
     bodies = (closes - opens)[:, :-1]
     sizes = np.abs(bodies)
     inside = np.abs(closes[:, :-1] - opens[:, 1:] - 0.55 * bodies) < 0.35 * sizes
@@ -69,7 +69,7 @@ def _are_heikin_ashi(opens: Floats, closes: Floats) -> Floats:
 
 
 def _are_averages(opens: Floats, highs: Floats, lows: Floats, closes: Floats) -> bool:
-    """Real bars close at an end of their range about as often as they open there. Means do not."""
+    """Real bars close at an end of their range about as often as they open there."""
     near = (highs - lows) / 10
     opened, closed = (np.sum(np.minimum(highs - p, p - lows) < near) for p in (opens, closes))
     rising = closes > opens
@@ -94,7 +94,7 @@ def _are_renko(opens: Floats, highs: Floats, lows: Floats, closes: Floats) -> Fl
 
 
 def _are_swapped(opens: Floats, closes: Floats) -> Floats:
-    """A bar opens near the last close. Swapped columns fit the range just as well, but not this."""
+    """A real bar opens near the last close. With swapped columns, it does not."""
     gaps, swapped = np.abs(opens[:, 1:] - closes[:, :-1]), np.abs(closes[:, 1:] - opens[:, :-1])
     nearer = np.sign(gaps - swapped)  # 1 where the swapped reading fits better
     most = (swapped < gaps / 4).mean(axis=1) > 0.8
@@ -102,7 +102,7 @@ def _are_swapped(opens: Floats, closes: Floats) -> Floats:
 
 
 def check_timeframe(seconds: Seconds, timeframe: int) -> None:
-    """Refuse a history with stretches of bars that are longer or shorter than the others."""
+    """Refuse a history in which some period has longer or shorter bars than the rest."""
     steps = np.diff(seconds)
     short = np.flatnonzero(steps < 0.6 * timeframe)
     short = short[steps[short] >= min(times.MINUTE, timeframe / 60)]  # others are no timeframe
@@ -120,8 +120,8 @@ def check_timeframe(seconds: Seconds, timeframe: int) -> None:
         other = times.infer_timeframe(seconds[row : row + 5])
         usual, longer = map(times.timeframe_name, (timeframe, max(other, timeframe)))
         raise InputError(
-            f"The timeframes are mixed: most bars are {usual}, but those around "
-            f"{times.format_time(seconds[row])} are {times.timeframe_name(other)}. Choose one with "
-            f'timeframe="{longer}" (--timeframe {longer}), which joins shorter bars and leaves '
-            "out longer ones."
+            f"The timeframes are mixed: most bars are {usual}, but the bars around "
+            f"{times.format_time(seconds[row])} are {times.timeframe_name(other)}. Choose one "
+            f'timeframe, such as timeframe="{longer}" (--timeframe {longer}). Shorter bars are '
+            "then joined, and longer bars are left out."
         )

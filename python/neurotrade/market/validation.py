@@ -1,4 +1,4 @@
-"""What makes a table of numbers price bars. Every refusal names the column and the row."""
+"""The checks that the numbers of bars must pass. Every error names the column and the row."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -30,7 +30,7 @@ def check_count(bars: int) -> None:
 
 
 def check_time_order(name: str, values: Any) -> None:
-    """Values count by position, so a dated Series that is newest first would bring the future."""
+    """Values count by position, so a Series that is newest first would look ahead."""
     index = getattr(values, "index", None)
     dated = getattr(index, "inferred_type", None) in ("datetime64", "datetime", "date", "period")
     if dated and not values.index.is_monotonic_increasing:
@@ -108,5 +108,5 @@ def check_rising(seconds: Seconds) -> None:
         fault = "a duplicate of" if seconds[row] == seconds[row - 1] else "earlier than"
         raise InputError(
             f"The time of row {row} ({format_time(seconds[row])}) is {fault} the one before it. "
-            "Bars go oldest first, one for each time; Bars.from_frame sorts them."
+            "Give one bar for each time, oldest first. Bars.from_frame sorts the rows for you."
         )

@@ -1,4 +1,4 @@
-"""Tables as text: from a file, packed or not, to its cells. What they mean is for the caller."""
+"""Reads the cells of a text table from a file, which may be compressed."""
 
 import bz2
 import csv
@@ -23,7 +23,7 @@ from neurotrade.runtime.errors import InputError
 FIRST_BLOCK_SIZE = 2**16  # in characters; it shows the layout
 LONGEST_LINE = 2**21
 DELIMITERS = "\t;,| "
-# A spreadsheet's errors, like #DIV/0!, are no notes.
+# The start of a line that is a note or a total. A spreadsheet's error, like #DIV/0!, is not.
 NOTE = re.compile(r'\s*"?(#(?![\w/]+[!?]|N/A|#)|//|(grand )?total\b|sum\b|average\b)', re.I)
 _QUOTE_IN_NUMBER = re.compile(r'"(?<=\d")\d')  # parsers would join its halves
 _SAMPLE_BYTES = 2**12
@@ -43,7 +43,7 @@ def refusing_damage(kind: str, own_error: type[Exception] = EOFError) -> Iterato
 
 
 def blocks(path: Path, encoding: str | None, advice: str = "") -> Iterator[tuple[str, float]]:
-    """Some whole lines at a time, and the share of the file that has been read."""
+    """Some whole lines at a time, each with the share of the file that has been read."""
     with path.open("rb") as raw, refusing_damage("file"), ExitStack() as stack:
         file: IO[bytes] = raw
         magic = raw.peek()
@@ -78,24 +78,28 @@ def _table_in(archive: ZipFile) -> IO[bytes]:
     names = [name for name in archive.namelist() if not name.endswith("/") and "/._" not in name]
     tables = [name for name in names if name.lower().endswith(".csv")] or names
     if len(tables) != 1:
-        raise InputError(f"The archive holds {len(tables)} files. Unpack it and choose one.")
+        raise InputError(
+            f"The archive holds {len(tables)} files. Unpack the archive, and give one of its files."
+        )
     return archive.open(tables[0])
 
 
 def check_limit(size: int, limit: int, kind: str) -> None:
     if size > limit:
-        raise InputError(f"It holds more than {limit >> 20} MiB, the limit for {kind}.")
+        raise InputError(
+            f"The file holds more than {limit >> 20} MiB, which is the limit for {kind}."
+        )
 
 
 def whole_text(path: Path, encoding: str | None, limit: int, kind: str) -> str:
-    """Measured first, because a small archive may unpack to any size."""
+    """The text is measured first, because a small archive can unpack to any size."""
     for size in accumulate(len(text) for text, _ in blocks(path, encoding)):
         check_limit(size, limit, kind)
     return "".join(text for text, _ in blocks(path, encoding))
 
 
 def find_delimiter(lines: list[str], count: Callable[[list[str]], int], enough: int) -> str:
-    """The one whose rows `count` highest. A row of the table counts `enough` or more."""
+    """The delimiter with the highest `count`. A row of the table counts `enough` or more."""
 
     def merit(mark: str) -> tuple[bool, int, bool]:
         counts = [count(split(line, mark)[:1000]) for line in lines if mark in line]
@@ -106,19 +110,19 @@ def find_delimiter(lines: list[str], count: Callable[[list[str]], int], enough: 
 
 
 def rows(lines: Iterable[str], delimiter: str, **dialect: Any) -> Any:
-    """A `csv.reader`. A space as the delimiter means any run of them."""
+    """A `csv.reader`. If the delimiter is a space, several spaces count as one."""
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """One line's cells. Those of a line with a stray quote keep their quotes."""
+    """The cells of one line. If the line has a stray quote, the cells keep their quotes."""
     line = line[: csv.field_size_limit()].replace("\r", " ").strip(" \n")
     quoting = csv.QUOTE_NONE if _QUOTE_IN_NUMBER.search(line) else csv.QUOTE_MINIMAL
     return [cell.strip() for cell in next(rows([line], delimiter, quoting=quoting))] or [""]
 
 
 def columns(text: str, delimiter: str, types: Sequence[Any], decimal: str) -> Any:
-    """An Arrow table with these types, else of text. None if some line does not fit it."""
+    """An Arrow table with these types, or else of text. None if a line does not fit."""
     if delimiter == " " or ('"' in text and (text.count('"') % 2 or _QUOTE_IN_NUMBER.search(text))):
         return None
     names, data = [*map(str, range(len(types)))], pa.BufferOutputStream()

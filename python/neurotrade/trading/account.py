@@ -1,4 +1,4 @@
-"""What a strategy may know of its account."""
+"""What a strategy can know about its account."""
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
@@ -21,15 +21,14 @@ _NOT_ASKED: Any = object()
 
 class Position(NamedTuple):
     """One open position.
-
-    lots: The volume, negative for a short.
+    lots: The volume. It is negative for a short position.
     price: The entry price.
-    time: When it was opened.
-    profit: Its floating profit, without swap.
+    time: When the position was opened.
+    profit: The floating profit, without the swap.
     swap: The swap so far.
-    stop_loss: A price, or None.
-    take_profit: A price, or None.
-    ticket: The number that it is known by.
+    stop_loss: The price of the stop loss, or None.
+    take_profit: The price of the take profit, or None.
+    ticket: The number that identifies the position.
     """
 
     lots: float
@@ -44,14 +43,14 @@ class Position(NamedTuple):
 
 class WaitingOrder(NamedTuple):
     """One pending order that has been placed.
-
-    lots: The volume, negative to sell.
-    stop: The price that sets it off, or None. A stop-limit order loses it once it is reached.
-    limit: The worst price at which it fills, or None.
-    stop_loss: A price, or None.
-    take_profit: A price, or None.
-    expires: When it is dropped, or None.
-    ticket: The number that it is known by.
+    lots: The volume. It is negative for a sell order.
+    stop: The price that triggers the order, or None. For a stop-limit order, it becomes None when
+        that price is reached.
+    limit: The worst price at which the order fills, or None.
+    stop_loss: The price of the stop loss, or None.
+    take_profit: The price of the take profit, or None.
+    expires: When the order expires, or None.
+    ticket: The number that identifies the order.
     """
 
     lots: float
@@ -66,17 +65,18 @@ class WaitingOrder(NamedTuple):
 @dataclass(frozen=True)
 class Account:
     """An account at one moment.
-
-    balance: The money without the open positions.
-    equity: The money with them; worked out from `positions` unless given.
-    margin: The money that they tie up.
-    positions: Those in the symbol, oldest first.
-    orders: The symbol's pending orders, oldest first; None if they were not asked for.
+    balance: The money in the account, without the open positions.
+    equity: The balance plus the profit and the swap of the open positions. By default it is
+        computed from `positions`.
+    margin: The margin of the open positions.
+    positions: The open positions in the symbol, oldest first.
+    orders: The pending orders in the symbol, oldest first. None if you did not give them to
+        `from_mt5`.
     in_flight: Whether the broker is still working on a market order.
-    deals: The recent deals of a live account; None if they were not asked for.
-    currency: That of a live account.
-    symbol: That of the positions, in a live account.
-    magic: The number that marks its orders.
+    deals: The recent deals of a live account. None if you did not give them to `from_mt5`.
+    currency: The currency of a live account.
+    symbol: The symbol of the positions in a live account.
+    magic: The magic number that marks the strategy's orders.
     """
 
     balance: float
@@ -110,12 +110,14 @@ class Account:
         orders: Iterable[object] | None = _NOT_ASKED,
         deals: Iterable[object] | None = _NOT_ASKED,
     ) -> Self:
-        """From the MetaTrader5 package's `account_info()` and `positions_get(symbol=...)`.
-
-        Only positions with this `magic` number are the strategy's, so that `Decision.orders` never
-        closes another's. Give `symbol` if `positions` are of several. To trade, also give `orders`
-        from `orders_get(symbol=...)`, read before the positions, and `deals` from
-        `history_deals_get(start, end)`, read after them.
+        """The account from `MetaTrader5.account_info()` and `positions_get(symbol=...)`.
+        symbol: The symbol to keep. Give it if `positions` has several symbols.
+        magic: Only positions with this magic number belong to the strategy. So `Decision.orders`
+            never closes the positions of another program.
+        orders: The result of `orders_get(symbol=...)`. Read the orders before the positions. You
+            need them for trading.
+        deals: The result of `history_deals_get(start, end)`. Read the deals after the positions.
+            You need them for trading.
         """
         info, read = partial(field, account_info, call="account_info"), _position_field
         balance, equity = (checks.number(name, info(name)) for name in ("balance", "equity"))
@@ -131,8 +133,8 @@ class Account:
         if len(own) < len(listed) and info("margin_mode") != _HEDGING:
             raise InputError(
                 f"This netting account holds {names[0]} under the magic number "
-                f"{read(listed[0], 'magic')}, not {magic}, and any order would change that "
-                "position. Close it, or take it over with magic=."
+                f"{read(listed[0], 'magic')}, not {magic}. Any order would change that position. "
+                "Close the position, or take it over by giving its number as magic=."
             )
         own.sort(key=lambda position: (position.time, position.ticket))
         symbol = names[0] if names else symbol
@@ -142,15 +144,15 @@ class Account:
         if deals is not _NOT_ASKED:
             if not (isinstance(deals, Iterable) and symbol):
                 raise InputError(
-                    f"deals must come from history_deals_get(), and need symbol=. They are "
-                    f"{deals!r:.60}."
+                    "deals must come from history_deals_get(), and you must also give symbol=. "
+                    f"The deals are {deals!r:.60}."
                 )
             facts["deals"] = fills_of(own_deals(deals, symbol, magic), magic)
         return cls(balance, equity, info("margin", 0), tuple(own), **facts, symbol=symbol)
 
     @property
     def lots(self) -> float:
-        """Long lots less short lots."""
+        """The long lots minus the short lots."""
         return round(sum(position.lots for position in self.positions), 8)
 
 
@@ -174,7 +176,7 @@ def _position(record: object) -> Position:
 def _waiting_orders(
     records: Iterable[object] | None, symbol: str | None, magic: int
 ) -> tuple[tuple[WaitingOrder, ...], bool, str | None]:
-    """The strategy's, whether it has a market order too, and their symbol."""
+    """The strategy's pending orders, whether it has a market order, and their symbol."""
     if not isinstance(records, Iterable):  # taking None for "no orders" would place them again
         raise InputError(f"orders must come from orders_get(), not be {records!r:.60}.")
     orders, in_flight, names = [], False, set()

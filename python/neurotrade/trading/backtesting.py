@@ -49,44 +49,53 @@ def backtest(
     finer: Finer | Mapping[str, Finer] = None,
     causal: bool = False,
 ) -> Result | Any:
-    """Trade the bars from `start` to `end`, starting flat. Earlier bars only warm up.
+    """Trade the bars from `start` to `end` on a simulated account.
+    The account starts without a position. The bars before `start` only warm the strategy up.
 
-    It returns a `Result`, or a list of n results for lots of the shape (bars, n). With a dict
-    of bars it trades them all on one account and returns a `PortfolioResult`. The strategy, the
-    broker, the stops, `risk` and `finer` may then be dicts with the same keys.
+    The function returns a `Result`. For lots of the shape (bars, n), it returns a list of n
+    results. For a dict of bars, it trades all symbols on one account and returns a
+    `PortfolioResult`. The strategy, the broker, the stops, `risk` and `finer` can then be dicts
+    with the same keys.
 
-    strategy: An `nt.Strategy`, or signed target lots: `lots[t]` is decided at the close of bar t
-        and fills at the next open. A Series or a DataFrame is matched by its times.
-    broker: The account and the costs. A fitted model on its own symbol has those of its training
-        unless you give one; anything else has `nt.Broker()`.
-    start: The first bar to trade, as a date or a row.
-    end: The last date, which is included, or the row to stop before.
-    stop_loss: With lots, a distance in points: one number, or one per bar, per column, or both.
-        Or a multiple of the ATR of 14 bars, as in "2atr", or of 20, as in "2atr(20)".
-    take_profit: Likewise.
-    trailing_stop: Likewise.
-    risk: With lots, the share of the equity that a new position loses at its stop, such as 0.01.
-        Only the sign of the lots then counts.
-    finer: Ticks or shorter bars of the same feed, which give the spread and settle the order of
-        events inside a bar.
-    causal: Your word that nothing later than a bar's close went into its lots, as
-        `nt.check_lookahead` can show. The verdict is then never "suspect".
+    strategy: An `nt.Strategy`, or an array of target lots, negative for short. `lots[t]` is decided
+        at the close of bar t, and fills at the next open. A Series or a DataFrame is matched to the
+        bars by its times.
+    broker: The account and the costs. By default a trained model on its own symbol uses the broker
+        of its training. Anything else uses `nt.Broker()`.
+    start: The first bar to trade, as a date or a row number.
+    end: The last date to trade, or the row number before which the test stops.
+    stop_loss: For an array of lots, the distance of the stop loss in points. Give one number, or
+        one for each bar, each column or both. A text such as "2atr" is a multiple of the ATR of 14
+        bars. "2atr(20)" uses 20 bars.
+    take_profit: The distance of the take profit, in the same forms.
+    trailing_stop: The distance of the trailing stop, in the same forms.
+    risk: For an array of lots, the share of the equity that a new position loses at its stop, such
+        as 0.01. Only the sign of the lots then counts.
+    finer: Ticks or shorter bars of the same feed. They give the spread, and the order of events
+        inside a bar.
+    causal: Your promise that the lots use no later prices. `nt.check_lookahead` can test that. The
+        verdict is then never "suspect".
     """
     stops = stop_loss, take_profit, trailing_stop
     if isinstance(bars, Mapping):
         return _portfolio(strategy, bars, broker, (start, end), stops, risk, finer, causal)
     if isinstance(bars, list | tuple) and all(isinstance(one, Bars) for one in bars):
-        raise InputError('The markets of a portfolio need names, as in {"EURUSD": bars, ...}.')
+        raise InputError(
+            'The symbols of a portfolio need names. Give a dict, as in {"EURUSD": bars, ...}.'
+        )
     require_bars(bars)
     if any(isinstance(given, Mapping) for given in (strategy, broker, *stops, risk, finer)):
-        raise InputError('A dict is for a portfolio, whose bars are one too: {"EURUSD": bars}.')
+        raise InputError(
+            'A dict is for a portfolio. Give the bars as a dict too, as in {"EURUSD": bars}.'
+        )
     return _single(strategy, bars, broker, (start, end), stops, risk, finer, causal)
 
 
 def buy_and_hold(bars: Bars, broker: Broker | None = None, lot: float | None = None) -> Result:
-    """Buy `lot`, or a model's default lot, at the first open and sell at the last close.
+    """Buy at the first open, and sell at the last close.
+    To compare with a result, call `buy_and_hold(result.bars, result.broker, lot)`.
 
-    Beside a result, that is `buy_and_hold(result.bars, result.broker, lot)`.
+    lot: The volume. By default the lot that a model would use.
     """
     simulation = Simulation(bars, as_broker(broker).without_rules(), causal=True)
     if lot is None:
@@ -145,7 +154,10 @@ def _portfolio(
         warn(f"There are {missing}, which the portfolio leaves out.")
     strategies = {name: own for name, own in strategies.items() if name not in idle}
     if not (finer is None or isinstance(finer, Mapping) or len(strategies) == 1):
-        raise InputError('Each market has finer bars or ticks of its own: finer={"EURUSD": ticks}.')
+        raise InputError(
+            "Each symbol needs finer bars or ticks of its own. Give a dict, as in "
+            'finer={"EURUSD": ticks}.'
+        )
     if broker is None:
         broker = {
             name: without_outdated_rates(
@@ -167,7 +179,7 @@ def _portfolio(
             else:
                 job = _Lots(own, markets[name], brokers[name], rows[name], own_stops, own_risk)
                 if job.are_columns:
-                    raise InputError("In a portfolio, each market has one column of lots.")
+                    raise InputError("In a portfolio, give one column of lots for each symbol.")
         jobs[name] = partial(_run, job)
     portfolio = Portfolio(
         {name: markets[name][: rows[name].stop] for name in jobs},
@@ -181,13 +193,13 @@ def _portfolio(
 
 
 def _strategies(given: Any, markets: Mapping[str, Bars]) -> dict[str, Any]:
-    """In the order of the markets. A user's strategy may keep a state, so each gets its own."""
+    """In the order of the symbols. A user's strategy may keep state, so each gets a copy."""
     if hasattr(given, "columns"):  # a frame of lots
         given = dict(given.items())
     if not ((isinstance(given, Mapping) and given) or _is_strategy(given)):
         raise InputError(
-            "A portfolio takes one nt.Strategy for all markets, or a dict with a strategy or lots "
-            f"for each, not {given!r:.60}."
+            "A portfolio takes one nt.Strategy for all symbols, or a dict with a strategy or lots "
+            f"for each symbol, not {given!r:.60}."
         )
     named, strategies = by_name("the strategies", given, markets), dict[str, Any]()
     for name in filter(named.__contains__, markets):
@@ -207,8 +219,8 @@ def _is_strategy(given: Any) -> bool:
 def _job_of_strategy(strategy: Any, stops: Any, risk: Any) -> Any:
     if any(given is not None for given in (*stops, risk)):
         raise InputError(
-            "A strategy sets its own stops and risk, in its settings or its nt.Decision. Leave "
-            "them out."
+            "A strategy sets its own stops and risk, in its settings or in its nt.Decision. Do "
+            "not give them to nt.backtest."
         )
     return lambda simulation: run_strategy(strategy, simulation, len(simulation.bars))
 
@@ -247,7 +259,7 @@ def _warn_without_record(model: Any) -> None:
     if keeps_no_record(model):
         warn(
             f"{type(model).__name__} has a fit() but no record of what it was trained on, so every "
-            "bar counts as in-sample. Derive it from nt.Strategy, which keeps one."
+            "bar counts as in-sample. Derive the class from nt.Strategy, which keeps that record."
         )
 
 

@@ -26,9 +26,9 @@ class Broker(BrokerSettings):
 
     @classmethod
     def from_mt5(cls, symbol_info: object, **settings: Any) -> "Broker":
-        """The contract, spread and swap of `MetaTrader5.symbol_info(name)`, or of a dict of it.
-
-        `settings` add what it does not tell, such as the commission, and override what it does.
+        """A broker with the contract, spread and swap of `MetaTrader5.symbol_info(name)`.
+        A dict with the same fields works too. Use `settings` for anything else, such as the
+        commission. They also override the values from `symbol_info`.
         """
         return cls(**metatrader.broker_settings(symbol_info, settings)).replace(**settings)
 
@@ -39,7 +39,7 @@ class Broker(BrokerSettings):
         return dataclasses.replace(self, **settings)
 
     def without_rules(self) -> "Broker":
-        """A copy without a prop firm's rules, which would end a test early."""
+        """A copy without the rules of a prop firm, which could end a test early."""
         return self.replace(**dict.fromkeys(RULES)) if self.has_rules else self
 
     def symbol_for(self, bars: Bars) -> Symbol:
@@ -59,21 +59,21 @@ class Broker(BrokerSettings):
         )
 
     def for_bars(self, bars: Bars) -> "Broker":
-        """This broker with symbol and digits pinned, so that they hold for any slice of `bars`."""
+        """A copy whose symbol and digits are fixed for `bars`, and so for any slice of them."""
         symbol = self.symbol_for(bars)
         ours, theirs = recognize(symbol.name), recognize(bars.symbol or "")
         if ours and theirs and ours != theirs:
             raise InputError(
                 f"The bars are of {bars.symbol}, but the broker would trade them as {symbol.name}, "
-                "with its contract and costs. Leave the broker's symbol out, or rename the bars "
-                f'with bars.with_symbol("{symbol.name}").'
+                f"with the contract and the costs of {symbol.name}. Leave the broker's symbol out, "
+                f'or rename the bars with bars.with_symbol("{symbol.name}").'
             )
         if symbol is self.symbol:
             return self
         if symbol.price_scale != 1 and (self.symbol is None or self.symbol.price_scale == 1):
             warn(
-                f"The {symbol.name} prices are scaled: they are whole numbers of points. They are "
-                f"traded as {symbol.price_scale:,.0f} times the real price, with a point of 1."
+                f"The {symbol.name} prices are scaled: they are whole numbers of points. The test "
+                f"takes them as {symbol.price_scale:,.0f} times the real price, with a point of 1."
             )
         return dataclasses.replace(self, symbol=symbol)
 
@@ -139,7 +139,7 @@ class Broker(BrokerSettings):
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def _has_preset(self) -> bool:
-        """Whether the name and the other settings lead to the symbol, but for what bars settle."""
+        """Whether the name and the settings give this symbol, apart from its digits."""
         try:
             preset = self._with_stated_contract(self.symbol.name)
         except InputError:

@@ -80,43 +80,49 @@ def _zone(name: str, given: Any) -> str:
 
 @dataclass(frozen=True)
 class BrokerSettings:
-    """The conditions of trading. It holds no state, so one serves any number of tests.
+    """The account, the contract and the costs of a test.
+    A broker never changes, so you can use it for any number of tests. Costs are on by default. A
+    test charges the spread of the bars, but at least the symbol's spread floor. The spread is wider
+    at the daily rollover. A position also pays the usual financing for its kind of asset.
 
-    Costs are on by default: the bars' spread but no less than the symbol's floor, a wider spread at
-    the daily rollover, and the financing that is usual for the kind of asset.
-
-    symbol: A name such as EURUSD; the bars' own unless given.
+    symbol: A name such as EURUSD. By default the symbol of the bars.
     deposit: The starting balance.
-    spread: A fixed spread in points, in place of the bars' spread and the floor.
-    spread_floor: The least spread in points; the symbol's unless given.
-    rollover_spread: The least spread in points just after the daily rollover; by default a multiple
-        of the symbol's floor. 0 leaves the spread as it is at other hours.
-    slippage: Points lost on each market order.
-    commission: Money per lot and side, or a pair: on entry, on exit.
-    commission_pct: A fee in percent of each deal's worth, such as 0.1 on a crypto exchange.
-    swap: The overnight rate as a pair: long, short. A cost is negative. Replaces the financing.
-    swap_unit: What the swap is in: points, money (per lot) or percent (a year).
-    currency: The account's currency.
-    conversion: For a cross, the worth of its quote currency in the account's: a number, or the
-        bars of that pair.
-    leverage: 100 or 1:100; the symbol's unless given.
-    stop_out: The margin level in percent under which positions are closed.
-    stops_level: The least distance of a stop in points; the symbol's unless given.
-    hedging: Keep each entry as a position of its own, instead of netting them into one.
-    digits: The decimals of a price; from the symbol and the bars unless given.
-    asset: The kind of a symbol whose name does not tell: fx, gold, silver, oil, index, crypto or
-        stock.
-    quote: The currency of the price; that in the symbol's name unless given.
-    contract: The units in one lot; the symbol's unless given.
-    min_lot: The smallest order and the step between orders; the symbol's unless given.
-    daily_loss: A prop firm's rule: the equity must stay above the day's first balance less this
-        share of the deposit, such as 0.05. A breach ends the trading.
-    total_loss: Likewise, it must stay above the deposit less this share of it.
-    trailing_loss: Count the total loss from the highest end-of-day balance ("balance") or from the
+    spread: A fixed spread in points. By default the spread follows the bars and the time of day.
+    spread_floor: The smallest spread in points. By default the symbol's own floor.
+    rollover_spread: The smallest spread in points just after the daily rollover. 0 keeps the spread
+        of the other hours. By default a multiple of the symbol's floor.
+    slippage: The points that each market order loses.
+    commission: The money per lot and side. Give two numbers if the entry and the exit cost
+        different amounts.
+    commission_pct: A fee in percent of each deal's value, such as 0.1 on a crypto exchange.
+    swap: The overnight rates of a long and of a short position. A cost is negative. By default the
+        usual financing of the kind of asset.
+    swap_unit: The unit of the swap: points a night, money per lot and night, or percent a year.
+    currency: The currency of the account.
+    conversion: For a cross, the value of one unit of its quote currency in the account's currency.
+        Give a number, or the bars of that currency pair.
+    leverage: The leverage, such as 100 or 1:100. By default the symbol's own.
+    stop_out: The margin level in percent under which the broker closes positions.
+    stops_level: The smallest distance of a stop from the price, in points. By default the symbol's
+        own.
+    hedging: Keep each entry as a position of its own. A netting account joins them into one.
+    digits: The number of decimals of a price. By default the symbol and the bars decide.
+    asset: The kind of asset: fx, gold, silver, oil, index, crypto or stock. By default the symbol's
+        name decides.
+    quote: The currency of the price. By default the symbol's name decides.
+    contract: The number of units in one lot. By default the symbol's own.
+    min_lot: The smallest order in lots, which is also the step of the volume. By default the
+        symbol's own.
+    daily_loss: A prop firm's daily loss limit, as a share of the deposit, such as 0.05. The loss
+        counts from the day's first balance. Trading ends when the equity touches the limit.
+    total_loss: A prop firm's total loss limit, as a share of the deposit, such as 0.1. The loss
+        counts from the deposit.
+    trailing_loss: Count the total loss from the highest end-of-day balance ("balance"), or from the
         highest equity ("equity").
-    profit_target: The trading ends once this share of the deposit has been gained.
-    firm_zone: The time zone whose midnight ends the firm's day, such as Europe/Prague; by default
-        the day ends at midnight on the clock of the bars.
+    profit_target: A prop firm's profit target, as a share of the deposit. Trading ends when the
+        target is reached.
+    firm_zone: The time zone whose midnight ends the prop firm's day, such as Europe/Prague. By
+        default the day ends at midnight on the clock of the bars.
     """
 
     symbol: Symbol | Any = None  # a name becomes a Symbol
@@ -151,7 +157,9 @@ class BrokerSettings:
         check_fields(self)
         fields = vars(self)
         if self.trailing_loss and not self.total_loss:
-            raise InputError("trailing_loss says what the total loss follows. Give total_loss too.")
+            raise InputError(
+                "trailing_loss changes how the total loss is counted. Give total_loss too."
+            )
         if not isinstance(self.conversion, Bars | None):
             fields["conversion"] = checks.positive("conversion (a rate, or Bars)", self.conversion)
         if isinstance(self.symbol, Symbol) and self.symbol.preset not in (None, self.kind):

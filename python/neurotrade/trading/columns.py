@@ -1,4 +1,4 @@
-"""The results of many columns of target lots, of which only the totals are known at first."""
+"""The results of many columns of target lots. At first, only their totals are computed."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -62,7 +62,7 @@ def trade_columns(
 
 
 class _Batch:
-    """Whoever asks for one column's figures will want the next, so all cores work ahead."""
+    """Computes the figures of several columns at once, since the next is usually wanted too."""
 
     def __init__(self, columns: core.Columns, bars: int) -> None:
         self.columns = columns

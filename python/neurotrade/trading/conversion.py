@@ -1,4 +1,4 @@
-"""The rate at which a cross's profit becomes the account's currency."""
+"""The rate that converts the profit of a cross into the account's currency."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,9 +23,9 @@ def rates(symbol: Symbol, currency: str, given: float | Bars | None, bars: Bars)
         return None
     if given is None:
         raise InputError(
-            f"{symbol.name} earns {quote}, but the account is in {currency}. Give the worth of one "
+            f"{symbol.name} earns {quote}, but the account is in {currency}. Give the value of one "
             f"{quote} in {currency} with conversion= (--conversion), as a number or as the bars of "
-            f'that pair; or keep the account in {quote} with currency="{quote}" (--currency).'
+            f'that pair. Or keep the account in {quote} with currency="{quote}" (--currency).'
         )
     if not isinstance(given, Bars):
         _check_rate(given, quote, currency)
@@ -79,7 +79,9 @@ def _check_rate(rate: float, quote: str, currency: str) -> None:
     meaning = f"conversion is the worth of one {quote} in {currency}, so {rate:.6g}"
     if least <= 1 / rate <= most:
         raise InputError(f"{meaning} is upside down. Give 1/{rate:.6g} = {1 / rate:.6g}.")
-    raise InputError(f"{meaning} cannot be right: it lies between {least:.2g} and {most:.2g}.")
+    raise InputError(
+        f"{meaning} cannot be right. The rate should lie between {least:.2g} and {most:.2g}."
+    )
 
 
 def _path(pairs: list[tuple[Any, Bars]], start: str, goal: str) -> list[tuple[Bars, int]] | None:
@@ -95,7 +97,7 @@ def _path(pairs: list[tuple[Any, Bars]], start: str, goal: str) -> list[tuple[Ba
 
 
 def _known_prices(given: Bars, seconds: Seconds) -> Floats:
-    """What was known of `given` at these times: a bar's close only once that bar was over."""
+    """The last known price of `given` at each time. A close counts once its bar is over."""
     first = int(given.seconds.searchsorted(seconds[0]))
     if np.array_equal(given.seconds[(rows := slice(first, first + len(seconds)))], seconds):
         return given.open[rows]
@@ -116,8 +118,8 @@ def _latest_prices(given: Bars, bars: Bars) -> Floats:
         raise InputError(
             f"The conversion bars{f' of {given.symbol}' * bool(given.symbol)} have no price in the "
             f"week before {times.format_time(bars.seconds[np.isnan(prices).argmax()])}. A saved "
-            "model brings those of its training. Add that pair's bars, or give a full history or a "
-            "constant rate as conversion= (--conversion)."
+            "model has only the rates of its training period. Add the bars of that pair, or give "
+            "a full history or a constant rate as conversion= (--conversion)."
         )
     if lowest <= 0:
         raise InputError("The conversion bars need prices above zero.")

@@ -40,16 +40,17 @@ Rows = NDArray[np.intp]
 
 
 def statistics(deals: Any, deposit: float | None = None) -> dict[str, float]:
-    """The figures of `result.stats` for deals from anywhere. Those of the equity are NaN.
+    """The figures of `result.stats` for any list of deals.
+    The figures that need the equity between the deals are NaN. Charges and income, such as a daily
+    commission or a dividend, count as money but not as trades. Deposits and withdrawals count
+    neither as profit nor as drawdown.
 
-    Charges and income, such as a daily commission or a dividend, count as money but not as trades.
-    Deposits and withdrawals are neither profit nor drawdown.
-
-    deals: A DataFrame, or whatever makes one, with the columns time, type (buy, sell, balance,
-        commission, ...), direction (in, out) and profit. Those named commission, swap, fee, volume,
-        balance, symbol, deal, entry_deal and position_id are used if they exist.
-    deposit: The balance before the first trade. By default what the column balance says, or else
-        the deposits that the deals begin with, or else 10,000.
+    deals: A DataFrame, or anything from which pandas can make one. It needs the columns time, type
+        (buy, sell, balance, commission, ...), direction (in, out) and profit. The columns
+        commission, swap, fee, volume, balance, symbol, deal, entry_deal and position_id are used if
+        they exist.
+    deposit: The balance before the first trade. By default it comes from the column balance, or
+        else from the deposits before the first trade. Without either, it is 10,000.
     """
     table, kinds = bookings(deals)
     cents = np.sum([np.rint(numbers(table, name) * 100) for name in _MONEY if name in table], 0)
@@ -102,7 +103,7 @@ def bookings(deals: Any) -> tuple["pd.DataFrame", NDArray[Any]]:
             single = table[name].map(pd.api.types.is_scalar).to_numpy(bool)
             _require(table, name, single, "a word or a number")
     kinds = _by_word(table["type"], _kind)
-    _require(table, "type", kinds >= 0, "buy or sell, nor a booking such as balance or commission")
+    _require(table, "type", kinds >= 0, "buy, sell or a booking such as balance or commission")
     if (ignored := kinds == _NOTHING).any():
         table, kinds = table[~ignored].copy(), kinds[~ignored]
     table["time"] = time = _seconds(table)
@@ -133,7 +134,7 @@ def _with_sides(trades: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def deposit_cents(table: "pd.DataFrame", cents: Floats, opening: NDArray[np.bool_]) -> int:
-    """A column of balances knows best, since a history may begin with a mere top-up."""
+    """A column of balances comes first, because a history may begin with a later deposit."""
     found = cents[opening].sum()
     if "balance" in table and (balances := np.rint(numbers(table, "balance") * 100)).any():
         row = int((balances != 0).argmax())

@@ -19,25 +19,26 @@ from neurotrade.trading.sizing import Distances, Stop
 
 @dataclass(frozen=True, init=False)
 class Decision:
-    """What to hold from the next open. Orders go out when the decision changes.
-
-    lots: The signed volume; 0 is no position.
-    stop_loss: A new position's stop loss, as a distance in points or as in "2atr".
-    take_profit: Likewise.
-    trailing_stop: Likewise.
-    renew: Send orders in any case. A stopped position then opens again, and held positions get
-        these stops too, though a stop loss never loosens.
-    digits: The decimals of the prices that the points count in. A model's stream sets this and
-        the next two, for `orders`.
-    repeated: Whether the decision before had these lots too.
-    symbol: What the model was trained on.
+    """What a strategy wants to hold from the next open. Orders are sent when it changes.
+    lots: The volume to hold. It is negative for short, and 0 for no position.
+    stop_loss: The stop loss of a new position, as a distance in points or as a text such as "2atr".
+    take_profit: The take profit of a new position, in the same forms.
+    trailing_stop: The trailing stop of a new position, in the same forms.
+    renew: Send orders even if the lots have not changed. A stopped position then opens again. Open
+        positions get these stops too, but a stop loss never moves further away.
+    digits: The number of decimals that the points of the stops refer to. A model's stream sets it
+        for `orders`.
+    repeated: Whether the previous decision had the same lots. A model's stream sets it for
+        `orders`.
+    symbol: The symbol that the model was trained on. A model's stream sets it for `orders`.
     risk: The share of the equity that a new position loses at its stop. Only the sign of `lots`
-        then counts, and a position keeps its volume.
-    stop: Enter by a stop order at this price, and not at the market.
-    limit: Enter by a limit order at this price; with `stop` too, by a stop-limit order.
-    expires: When that order is dropped: after a duration such as "4h", or at a time.
-    pending: Further orders that are to be waiting. One that the decision before had too is not
-        placed again, and one that is no longer listed is cancelled.
+        then counts, and an open position keeps its volume.
+    stop: Enter with a stop order at this price, and not with a market order.
+    limit: Enter with a limit order at this price. Together with `stop`, this makes a stop-limit
+        order.
+    expires: When the stop or limit order expires. Give a duration such as "4h", or a time.
+    pending: More pending orders that should exist. An order that the previous decision also listed
+        is not placed again. An order that is no longer listed is cancelled.
     since: When this target began, in seconds since 1970. A model's stream and `after` set it.
     """
 
@@ -93,11 +94,13 @@ class Decision:
         return f"Decision({', '.join(f'{n}={getattr(self, n)!r}' for n in (*usual, *rare))})"
 
     def after(self, previous: "Decision | None", time: Time, lot_step: float = 1e-8) -> "Decision":
-        """A copy that knows whether its target is new, which `orders` needs of your own stream.
+        """A copy that knows whether its target is new. Use it for a stream of your own.
+        `orders` needs this knowledge. A model's stream adds it by itself.
 
-        previous: What this method gave for the decision before, or None at the start.
-        time: When the bar opens at which this decision is traded.
-        lot_step: Volumes that round down to the same number of these are one target.
+        previous: The result of this method for the previous decision, or None at the start.
+        time: The open time of the bar on which this decision is traded.
+        lot_step: Two volumes are the same target if they round down to the same number of these
+            steps.
         """
         repeated = self._repeats(_checked(previous), lot_step)
         since = previous.since if previous and repeated and not self.renew else None
@@ -114,14 +117,16 @@ class Decision:
         deviation: int = 10,
         comment: str = "neurotrade",
     ) -> list[dict[str, Any]]:
-        """The requests for `MetaTrader5.order_send` that bring `account` to this target, in order.
+        """The requests for `MetaTrader5.order_send` that bring `account` to this target.
+        Send the requests in the order of the list. This method sends nothing. It plans the orders
+        with the same code as a back-test.
 
-        It sends nothing, and plans with the function that a back-test uses.
-
-        symbol_info: The broker's rules and prices, so it must be fresh.
-        bars: The last closed bars: for stops in ATRs, and for a trailing stop back to the entry.
-        previous: The decision before. Without it, pending orders are cancelled and placed anew.
-        deviation: The slippage to accept, in points.
+        symbol_info: The result of `MetaTrader5.symbol_info`. It has the current prices, so read it
+            just before the call.
+        bars: The last closed bars. Stops in ATRs need them. A trailing stop needs the bars back to
+            the entry.
+        previous: The previous decision. Without it, pending orders are cancelled and placed again.
+        deviation: The largest slippage to accept, in points.
         """
         _checked(previous)
         orders = Orders(account, symbol_info, deviation, comment)
@@ -139,8 +144,9 @@ class Decision:
             renew &= not stays_closed
         elif side and repeated and not (renew or wishes or side * account.lots > 0):
             warn(
-                "The position is missing, and only the deals tell a stop from a failed entry, so "
-                "it stays closed. Give nt.Account.from_mt5 deals=, or use nt.Trader."
+                "The position is missing. Only the deals can show whether a stop closed it or the "
+                "entry failed, so it stays closed. Give deals= to nt.Account.from_mt5, or use "
+                "nt.Trader."
             )
         aim = side, steps, stops, renew, wishes
         return orders.requests(aim, stays_closed, known, distances, bars)
@@ -177,7 +183,7 @@ class Decision:
         return previous._holding(lot_step) == self._holding(lot_step)
 
     def _was_stopped(self, deals: Sequence[fills.LiveFill], side: int, has_previous: bool) -> bool:
-        """If not, what the target lacks is still to be opened."""
+        """If no stop has closed the position, the missing volume must still be opened."""
         if self.since is not None:
             return fills.was_stopped(deals, side, self.since, bool(self.trailing_stop))
         last, enters = [(None, True), *fills.on_side(deals, side)][-1]
@@ -186,7 +192,7 @@ class Decision:
         if last and not (last.ordered or self.repeated or has_previous):
             raise InputError(
                 "A stop closed the last position, and this decision does not say whether its "
-                "target is a new one. Take decision.after(previous, time), or use nt.Trader."
+                "target is new. Use decision.after(previous, time), or use nt.Trader."
             )
         return self.repeated
 

@@ -35,10 +35,10 @@ def rollover_factor(kind: str | None, symbol: Symbol) -> int:
 
 
 def other_symbol(name: str, quote: str | None) -> Symbol:
-    """One of no known kind, whose contract the user states."""
+    """A symbol of no known kind, whose contract the user has given."""
     if quote is None:
         raise InputError(
-            f"The name {name!r} does not tell the currency of its price. State it with "
-            'quote="USD" (--quote USD), or with whichever currency it is.'
+            f"The name {name!r} does not tell the currency of its price. Give that currency, such "
+            'as quote="USD" (--quote USD).'
         )
     return Symbol(name, min_lot=0.01, max_lot=None, quote=quote, leverage=10)

@@ -1,4 +1,4 @@
-"""What a user's strategy holds, so that its models are known before it trades."""
+"""Finds the models inside a user's strategy, so that their training is known before it trades."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The markets of a portfolio, and a broker for each on the account that they share."""
+"""The symbols of a portfolio, and a broker for each symbol on the shared account."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,15 +20,17 @@ def checked_markets(markets: Any) -> dict[str, Bars]:
     checked: dict[str, Bars] = {}
     for name, bars in markets.items():
         if not (isinstance(name, str) and name.strip()):
-            raise InputError(f'A market needs a name such as "EURUSD", not {name!r}.')
-        require_bars(bars, f"The market {name}")
+            raise InputError(
+                f'Each symbol of a portfolio needs a name such as "EURUSD", not {name!r}.'
+            )
+        require_bars(bars, f"The entry {name}")
         if not len(bars):
-            raise InputError(f"The market {name} has no bars. Check the dates.")
+            raise InputError(f"The symbol {name} has no bars. Check the dates.")
         named, own = recognize(name), recognize(bars.symbol or "")
         if named and own and named != own:
             raise InputError(
-                f"The market {name} has the bars of {bars.symbol}. Correct the name, or rename "
-                f'the bars with bars.with_symbol("{name}").'
+                f"The entry {name} has the bars of {bars.symbol}. Correct the name, or rename the "
+                f'bars with bars.with_symbol("{name}").'
             )
         checked[name] = bars if own or (bars.symbol and not named) else bars.with_symbol(name)
     dated = {name: bars for name, bars in checked.items() if bars.rollovers.week_ends}
@@ -42,15 +44,15 @@ def checked_markets(markets: Any) -> dict[str, Bars]:
 def brokers_for(
     markets: Mapping[str, Bars], broker: Any, traded: Collection[str] | None = None
 ) -> dict[str, Broker]:
-    """One for each traded market, with the shared account and with the rates for crosses.
-
-    `broker` is one for all or a dict by name. A conversion that it states for one currency counts.
+    """A broker for each traded symbol, with the shared account and the rates for crosses.
+    `broker` is one broker for all symbols, or a dict by name. Its conversion can serve one
+    currency.
     """
     names = list(markets if traded is None else traded)
     if not isinstance(broker, Mapping) and as_broker(broker).symbol and len(names) > 1:
         raise InputError(
             f"The broker is for {broker.symbol.name} alone. Leave its symbol out, or give a dict "
-            "with a broker for each market."
+            "with a broker for each symbol."
         )
     given = {name: as_broker(one) for name, one in by_name("broker", broker, markets).items()}
     account = shared_account(given)
@@ -72,7 +74,7 @@ def brokers_for(
             if rates is None or len(left) > 1:
                 raise InputError(
                     f"{name} earns {foreign[name]}, but the account is in {own.currency}. Add the "
-                    "bars of that pair to the markets, where they need no strategy, or give "
+                    "bars of that currency pair to the portfolio. They need no strategy. Or give "
                     f"{name} a broker of its own with conversion=."
                 )
         brokers[name] = own if rates is own.conversion else own.replace(conversion=rates)
@@ -84,7 +86,7 @@ def by_name(what: str, given: Any, markets: Mapping[str, Bars]) -> dict[str, Any
     if not isinstance(given, Mapping):
         return dict.fromkeys(markets, given)
     for name in given.keys() - markets.keys():
-        raise InputError(f"In {what}: {unknown('market', name, markets)}")
+        raise InputError(f"In {what}: {unknown('symbol', name, markets)}")
     return dict(given)
 
 
@@ -99,7 +101,7 @@ def without_outdated_rates(broker: Broker, bars: Bars, markets: Mapping[str, Bar
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
-    """A refusal says which market it concerns."""
+    """Puts the symbol's name into every error that is raised meanwhile."""
     try:
         yield
     except InputError as error:
@@ -119,8 +121,8 @@ def shared_account(brokers: Mapping[str, Broker]) -> dict[str, Any]:
         if len(stated) > 1:
             values = " and ".join(f"{value} for {name}" for value, name in stated.items())
             raise InputError(
-                f"The markets share one account, but its {setting} is {values}. Give one broker "
-                "for all, or state it once."
+                f"The symbols share one account, but its {setting} is {values}. Give one broker "
+                "for all symbols, or give this setting only once."
             )
         account |= dict.fromkeys([setting] * len(stated), next(iter(stated), None))
     return account

@@ -17,7 +17,7 @@ _REQUIRED = object()
 
 
 def broker_settings(info: object, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the swap if `overrides` has one, as that may be for want of a known unit."""
+    """If `overrides` has a swap, the symbol's is not read. Its unit may be unknown."""
     symbol = _symbol(info)
     settings: dict[str, Any] = {"symbol": symbol}
     if field(info, "trade_calc_mode", None) == _STOCK and not recognize(symbol.name):

@@ -68,7 +68,7 @@ class Orders:
         self._held = {1: 0, -1: 0}  # by side, with the pending orders, after the requests so far
 
     def distances(self, decision: Any, bars: Bars | None) -> Distances:
-        """In the broker's points, for stops in those of the decision's symbol and digits."""
+        """Converts stops from the points of the decision's symbol to the broker's points."""
         if not isinstance(bars, Bars | None):
             raise InputError(
                 f"bars must be nt.Bars, such as nt.Bars.from_rates(rates[:-1]), not {bars!r:.60}."
@@ -77,8 +77,8 @@ class Orders:
         elsewhere = decision.symbol and not same_market(decision.symbol, self._name)
         if decision.renew and elsewhere and digits != self._digits:
             raise InputError(
-                f"The agent was trained on {decision.symbol}, not {self._name}, and it sees prices "
-                "as they are. Train it on this market."
+                f"The agent was trained on {decision.symbol}, not {self._name}. Its inputs depend "
+                "on the size of the prices. Train it on this symbol."
             )
         stops = (getattr(decision, name) for name in targets.STOPS)
         if digits is not None and any(stop and not isinstance(stop, str) for stop in stops):
@@ -105,13 +105,15 @@ class Orders:
         side, target, stops, renew, wishes = aim
         if wishes and self._account.orders is None:
             raise InputError(
-                "Pending orders need those that are waiting, or they would be placed twice. Give "
-                "nt.Account.from_mt5 orders=MetaTrader5.orders_get(symbol=...)."
+                "Pending orders could be placed twice, because the account does not list the "
+                "existing orders. Give orders=MetaTrader5.orders_get(symbol=...) to "
+                "nt.Account.from_mt5."
             )
         if decision.trailing_stop is None and any(wish[2][2] for wish in wishes):
             warn(
-                "Live, a position trails by the decision's trailing_stop, not by that of the "
-                "pending order that opened it. Give it to the decisions too."
+                "In live trading, a position trails by the decision's trailing_stop, and not by "
+                "the trailing_stop of the pending order that opened it. Give the decision a "
+                "trailing_stop too."
             )
         wishes = [(*wish[:3], self._trigger_on_ticks(*wish[3]), *wish[4:]) for wish in wishes]
         aim, held = (side, target, stops, renew, wishes), []
@@ -136,8 +138,9 @@ class Orders:
         requests = [one for name, *values in plan for one in getattr(self, f"_{name}")(*values)]
         if self._account.orders is None and any(map(opens, requests)):
             warn(
-                "An order that the broker is still working on is not seen, so a second try can "
-                "double the position. Give nt.Account.from_mt5 orders=, or use nt.Trader."
+                "The account does not list its orders. If the broker is still working on an "
+                "order, a second request can double the position. Give orders= to "
+                "nt.Account.from_mt5, or use nt.Trader."
             )
         return requests
 
@@ -164,7 +167,7 @@ class Orders:
     def _protected(
         self, position: Position, decision: Any, distances: Distances, bars: Bars | None
     ) -> tuple[float, ...]:
-        """Its two levels, and a distance and a price for the core to tighten its stop loss by."""
+        """The position's two levels, and a distance and a price to tighten its stop by."""
         side, entry = 1 if position.lots > 0 else -1, self._points(position.price)
         (loss, profit), entered = self._levels(position), self._entered(position)
         row = int(bars.time.searchsorted(entered - bars.timeframe, "right")) if bars else 0
@@ -178,7 +181,10 @@ class Orders:
 
         trails, trailing = [], on_entry("trailing_stop")
         if trailing and not bars:
-            warn("Without bars=, a trailing stop follows this price, not the bars' best.")
+            warn(
+                "Without bars=, a trailing stop follows the current price, and not the best price "
+                "since the entry. Give the closed bars as bars=."
+            )
             trails.append((trailing, self._fill[-side]))
         elif trailing and bars and row < len(bars):
             # An entry far better than the open may have come after its bar's best price.
@@ -229,8 +235,10 @@ class Orders:
         refusals = {
             "volume too small": f"The target is below the smallest volume of {self._name}, "
             f"{self._lots(self._smallest):g} lots.",
-            "invalid stops": "A stop lies inside the spread or within the broker's least distance "
-            f"of {self._least} points, so nothing is opened, as in a back-test.",
+            "invalid stops": (
+                "A stop lies inside the spread, or within the broker's smallest distance of "
+                f"{self._least} points. So no position is opened, as in a back-test."
+            ),
             "invalid price": "A pending order lies on the wrong side of the price or too near to "
             "it, so it is not placed, as in a back-test.",
         }

@@ -20,16 +20,17 @@ Expiry = Duration | Time | None
 
 @dataclass(frozen=True)
 class PendingOrder:
-    """An order that waits for its price, for the `pending` of a `Decision`.
-
-    lots: The volume, negative to sell.
-    stop_loss: A distance from the order's price, in points or as in "2atr".
-    take_profit: Likewise.
-    trailing_stop: Likewise.
+    """An order that waits for its price. Put it into the `pending` list of a `Decision`.
+    lots: The volume. It is negative for a sell order.
+    stop_loss: The distance of the stop loss from the order's price, in points or as a text such as
+        "2atr".
+    take_profit: The distance of the take profit, in the same forms.
+    trailing_stop: The distance of the trailing stop, in the same forms.
     stop: Buy when the ask rises to this price, or sell when the bid falls to it.
-    limit: Buy when the ask falls to this price, or sell when the bid rises to it. With `stop` too,
-        the limit order is placed when that price is reached.
-    expires: A duration such as "4h" from when it is placed, or a time. By default never.
+    limit: Buy when the ask falls to this price, or sell when the bid rises to it. Together with
+        `stop`, the limit order is placed when the stop price is reached.
+    expires: When the order expires. Give a duration such as "4h", or a time. By default it never
+        expires.
     risk: The share of the equity to lose at the stop loss. Only the sign of `lots` then counts.
     """
 

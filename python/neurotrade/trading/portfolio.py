@@ -18,9 +18,8 @@ Job = Callable[[Simulation], object]
 
 
 class Portfolio:
-    """It trades the markets that `brokers` names, which come from `brokers_for`.
-
-    starts: Each market's first row to trade.
+    """Trades the symbols that `brokers` names. The brokers come from `brokers_for`.
+    starts: The first row to trade, for each symbol.
     """
 
     def __init__(
@@ -49,7 +48,7 @@ class Portfolio:
             simulation.join(core.Simulator(self._core, index, self._turns.wait))
 
     def run(self, jobs: Mapping[str, Job]) -> None:
-        """Each job drives its market's simulation. The bars that it leaves pass without orders."""
+        """Each job drives its symbol's simulation. Bars left over pass without orders."""
         self._turns.run(
             [partial(self._run, name, jobs[name]) for name in self.simulations], self._core.trade
         )

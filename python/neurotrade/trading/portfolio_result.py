@@ -47,11 +47,11 @@ class _AccountLedger(Ledger):
 
 
 class PortfolioResult(Result):
-    """The result of several symbols on one account. It has what a `Result` has, but for `bars`.
+    """The result of several symbols on one account.
+    It has everything that a `Result` has, except `bars`. Each series has a row for every time at
+    which a bar of any symbol opens. The tables name the symbol of each deal.
 
-    The rows of its series are the times at which any bar opens. The tables name each deal's symbol.
-
-    by_symbol: A `Result` for each market, whose equity is the deposit and that market's own gains.
+    by_symbol: A `Result` for each symbol. Its equity is the deposit plus the profit of that symbol.
     """
 
     def __init__(self, by_symbol: Mapping[str, Result], curve: Curve) -> None:
@@ -75,18 +75,18 @@ class PortfolioResult(Result):
 
     @cached_property
     def broker(self) -> Broker:
-        """The account. The costs are in the brokers of `by_symbol`."""
+        """The settings of the account. The brokers in `by_symbol` have the costs."""
         first = next(iter(self._parts.values())).broker
         return Broker(**{name: getattr(first, name) for name in ACCOUNT_SETTINGS})
 
     @property
     def model(self) -> dict[str, Any]:
-        """For each market, the strategy that traded last."""
+        """For each symbol, the strategy that traded last."""
         return {name: part.model for name, part in self._parts.items()}
 
     @cached_property
     def in_sample(self) -> NDArray[np.bool_]:
-        """For each row, whether any market was traded by a model that had seen it."""
+        """For each row, whether that row is in-sample for any symbol."""
         seen = np.zeros(len(self.seconds), bool)
         for part in self._parts.values():
             seen[self.seconds.searchsorted(part.seconds[part.in_sample])] = True
@@ -94,7 +94,7 @@ class PortfolioResult(Result):
 
     @cached_property
     def ledger(self) -> _AccountLedger:  # type: ignore[override]
-        """Internal: that of the whole account."""
+        """Internal: the ledger of the whole account."""
         ledgers = [part.ledger for part in self._parts.values()]
         counts = [len(one.deals) for one in ledgers]
         # As plain bytes, NumPy moves records many times faster.
@@ -127,7 +127,7 @@ class PortfolioResult(Result):
 
     @cached_property
     def deals(self) -> "pd.DataFrame":
-        """One row for each fill, in the order of time."""
+        """A table with one row for each deal, oldest first."""
         import pandas as pd
 
         ledger, parts = self.ledger, self._parts.items()
@@ -139,7 +139,7 @@ class PortfolioResult(Result):
 
     @cached_property
     def trades(self) -> "pd.DataFrame":
-        """One row for each closing deal, in the order of time."""
+        """A table with one row for each closing deal, oldest first."""
         import pandas as pd
 
         table = pd.concat([part.trades.assign(symbol=n) for n, part in self._parts.items()])
@@ -148,12 +148,12 @@ class PortfolioResult(Result):
 
     @cached_property
     def positions(self) -> "pd.DataFrame":  # type: ignore[override]
-        """Each market's signed lots after the open of its last bar."""
+        """The lots of each symbol after its latest open. Short lots are negative."""
         return self._table({n: self._held(part) for n, part in self._parts.items()})
 
     @cached_property
     def gains(self) -> "pd.DataFrame":
-        """The money that each market made in each row. A bar counts in the row of its open."""
+        """The profit of each symbol in each row. A bar counts in the row of its open."""
         deposit, gains = round(self.broker.deposit * 100), {}
         for name, part in self._parts.items():
             gains[name] = np.zeros(len(self.seconds))
@@ -163,7 +163,7 @@ class PortfolioResult(Result):
 
     @cached_property
     def symbol_stats(self) -> "pd.DataFrame":
-        """A row of `stats` for each market."""
+        """A table with a row of `stats` for each symbol."""
         import pandas as pd
 
         rows = {name: dict(part.stats) for name, part in self._parts.items()}
@@ -172,7 +172,7 @@ class PortfolioResult(Result):
 
     @cached_property
     def correlations(self) -> "pd.DataFrame":
-        """Of the markets' gains by the day, each pair in the period that it shares."""
+        """The correlations of the symbols' daily profits, in their common period."""
         length = max(times.DAY, *(part.bars.timeframe for part in self._parts.values()))
         days = self.gains.groupby((self.seconds - times.FIRST_SUNDAY) // length).sum()
         for name, part in self._parts.items():
@@ -187,7 +187,7 @@ class PortfolioResult(Result):
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the figures must know, of the account and of each market."""
+        """Sentences on what affects the figures, for the account and for each symbol."""
         own = (f"{n}: {note}" for n, part in self._parts.items() for note in part._symbol_notes())
         return [*self._account_notes(), *own]
 

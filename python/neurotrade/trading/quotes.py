@@ -64,7 +64,7 @@ def _table(
 
 
 def _own_spreads(broker: BrokerSettings, bars: Bars) -> tuple[Floats, list[Floats]]:
-    """In the symbol's points: the least spread of each bar, and those at its four prices."""
+    """In points: the smallest spread of each bar, and the spreads at its four prices."""
     symbol, least = broker.known_symbol, bars.spread
     written = 0 if least is None else bars.source.digits or 0
     finer_by = written - (symbol.digits or 0)
@@ -137,6 +137,6 @@ def _check_fit(bars: Bars, finer: Bars | Ticks, missed: int) -> None:
             f"{bars!r}. Both must come from one feed and one clock, and cover the same period."
         )
     warn(
-        f"The {what} do not reach the high and the low of {missed:,} of the {len(bars):,} bars, "
-        "which are traded without them. Both should come from one feed and one clock."
+        f"The {what} do not reach the high and the low of {missed:,} of the {len(bars):,} bars. "
+        f"Those bars are traded without the {what}. Both should come from one feed and one clock."
     )

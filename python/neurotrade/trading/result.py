@@ -40,9 +40,8 @@ class Record:
 
 
 class Result:
-    """The figures, trades and equity of one test.
-
-    Everything is worked out on first use, and only the tables need pandas.
+    """The figures, the trades and the equity of one test.
+    Each part is computed when you first use it. Only the tables and the series need pandas.
     """
 
     def __init__(self, record: Record, ledger: Ledger) -> None:
@@ -60,7 +59,7 @@ class Result:
 
     @property
     def by_symbol(self) -> dict[str, "Result"]:
-        """A result for each symbol: here, this one."""
+        """A dict with this result under the name of its symbol, as a portfolio has it."""
         return {self.broker.symbol.name: self}
 
     @property
@@ -70,27 +69,27 @@ class Result:
 
     @property
     def model(self) -> Any:
-        """The strategy that traded last; None for an array of lots."""
+        """The strategy that traded last. None for an array of lots."""
         return self.record.model
 
     @property
     def in_sample(self) -> NDArray[np.bool_]:
-        """For each bar, whether the model that traded it had been trained on it or later ones."""
+        """For each bar, whether its model was trained on that bar or on later bars."""
         return self.record.in_sample
 
     @cached_property
     def stats(self) -> Mapping[str, float]:
-        """The figures of MetaTrader's tester report. One that is undefined is NaN."""
+        """The figures of MetaTrader's tester report. An undefined figure is NaN."""
         return self.ledger.figures(self.broker.deposit, self._last_second - int(self.seconds[0]))
 
     @cached_property
     def trades(self) -> "pd.DataFrame":
-        """One row for each closing deal."""
+        """A table with one row for each closing deal."""
         return self.ledger.trade_table()
 
     @cached_property
     def deals(self) -> "pd.DataFrame":
-        """One row for each fill."""
+        """A table with one row for each deal."""
         return self.ledger.deal_table(self.broker.deposit)
 
     @cached_property
@@ -100,7 +99,7 @@ class Result:
 
     @cached_property
     def positions(self) -> "pd.Series[float]":
-        """Signed lots after each bar's open."""
+        """The lots held after each bar's open. Short lots are negative."""
         return self._series(self.ledger.positions, "lots")
 
     @property
@@ -110,7 +109,7 @@ class Result:
 
     @property
     def pending_orders(self) -> dict[str, int]:
-        """How many were placed, filled, expired and cancelled."""
+        """The numbers of pending orders: placed, filled, expired and cancelled."""
         counts = self.ledger.pending
         return {name: counts.get(name, 0) for name in ("placed", "filled", "expired", "cancelled")}
 
@@ -124,7 +123,7 @@ class Result:
 
     @property
     def target_reached(self) -> np.datetime64 | None:
-        """When the broker's `profit_target` was reached before any breach, or None."""
+        """When the broker's `profit_target` was reached. None if it was not reached."""
         ending = self.ledger.ending
         return np.datetime64(ending[1], "s") if ending and not self.breach else None
 
@@ -142,11 +141,11 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the figures must know: no trades, rejections, ruin, unclear fills."""
+        """Sentences on what affects the figures, such as rejected orders or a lost deposit."""
         return [*self._symbol_notes(), *self._account_notes()]
 
     def plot(self) -> Any:
-        """The equity and its drawdown as a Plotly figure, which a notebook shows."""
+        """The equity and the drawdown as a Plotly figure. A notebook shows the figure."""
         curves = self.seconds, self.ledger.equity, self.ledger.worst_cents / 100
         return display.figure(*curves, self.broker.deposit, self.broker.currency)
 
@@ -196,21 +195,23 @@ class Result:
             counts = (f"{count:,} ({reason})" for reason, count in self.rejections.items())
             notes.append(f"Rejected orders: {', '.join(counts)}.")
         if repeated := self._repeated_action():
-            notes.append(f"It repeats one action: {repeated}.")
+            notes.append(f"The strategy repeats one action: {repeated}.")
         if self.record.on_ticks and self._is_raw_spread():
             notes.append(
                 f"The ticks' spread is only {self.record.mean_spread:.1f} points, and no "
-                "commission is charged. Accounts with such spreads pay one: give commission=."
+                "commission is charged. An account with such a small spread usually pays a "
+                "commission. Give yours with commission= (--commission)."
             )
         if unclear := ledger.pending.get("unclear_bars", 0):
             notes.append(
-                f"In {unclear:,} of the bars the fate of a pending order depended on the order of "
-                "the prices; the worse case was taken. Finer bars or ticks settle that."
+                f"In {unclear:,} of the bars, the outcome of a pending order depended on the order "
+                "of the prices inside the bar. The test took the worse case. Finer bars or ticks "
+                "show the real order."
             )
         if both := ledger.ambiguous_bars - unclear:
             notes.append(
                 f"In {both:,} of the bars the price reached both the stop loss and the take "
-                "profit; the stop loss was taken."
+                "profit. The test took the stop loss."
             )
         return notes
 
@@ -229,8 +230,8 @@ class Result:
             rule, time, equity, limit = ledger.ending
             event = "limit was broken" if self.breach else "was reached"
             notes.append(
-                f"The {rule.replace('_', ' ')} {event} on {times.format_time(time)}, with an "
-                f"equity of {equity:,.2f} against {limit:,.2f}. Trading ended there."
+                f"The {rule.replace('_', ' ')} {event} on {times.format_time(time)}. The equity "
+                f"was {equity:,.2f}, and the limit was {limit:,.2f}. Trading ended there."
             )
         elif self.broker.has_rules:
             missed = ", and the profit target was not reached" * bool(self.broker.profit_target)
@@ -268,8 +269,10 @@ class Result:
             "ruined": "the account had lost its deposit",
         }
         if self.rejections:
-            causes = (f"{count:,} as {remedies[why]}" for why, count in self.rejections.items())
-            others = "that did not wait in vain " * bool(self.ledger.pending)
+            causes = (
+                f"{count:,} because {remedies[why]}" for why, count in self.rejections.items()
+            )
+            others = "that reached its price " * bool(self.ledger.pending)
             return f"Every order {others}was rejected: {'; '.join(causes)}."
         if placed := self.pending_orders["placed"]:
             return (

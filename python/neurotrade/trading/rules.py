@@ -19,11 +19,10 @@ _NEW_YORK, _ROLLOVER_TO_MIDNIGHT = "America/New_York", 7 * HOUR
 
 class Breach(NamedTuple):
     """The first rule of a prop firm that was broken.
-
     rule: "daily_loss" or "total_loss".
-    time: That of the bar or the tick in which it happened.
-    equity: The worst equity there.
-    limit: The equity that was not to be touched.
+    time: The time of the bar or the tick in which the rule was broken.
+    equity: The lowest equity in that bar or tick.
+    limit: The limit that the equity had to stay above.
     """
 
     rule: str
@@ -35,7 +34,7 @@ class Breach(NamedTuple):
 def native_rules(
     brokers: Sequence[Broker], markets: Sequence[Bars], finer: Sequence[Any]
 ) -> core.Rules | None:
-    """Those of the account that these symbols share. Each has its finer bars or ticks, or None."""
+    """The rules of the shared account. `finer` has each symbol's finer prices, or None."""
     broker = brokers[0]
     if not broker.has_rules:
         return None
@@ -46,8 +45,9 @@ def native_rules(
     ]
     if broker.firm_zone and not clocks:
         raise InputError(
-            "firm_zone needs the clock of the bars, which those of a stock do not show. Put them "
-            "into the firm's time with bars.to_timezone(zone, source), and leave firm_zone out."
+            "firm_zone needs the clock of the bars, and the bars of a stock do not show their "
+            "clock. Move the bars to the firm's time zone with bars.to_timezone(zone, source), "
+            "and leave firm_zone out."
         )
     clock = max(clocks or markets, key=lambda bars: (not bars.rollovers.guessed, -bars.timeframe))
     period = min(bars.seconds[0] for bars in markets), max(bars.seconds[-1] for bars in markets)

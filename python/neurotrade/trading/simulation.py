@@ -29,17 +29,17 @@ _MOST_STOP_FAULTS = 500
 
 
 class Simulation:
-    """One account that you move over bars yourself.
+    """A simulated account that you move over the bars yourself.
+    You can give it targets, with `follow` and `step`. Or you can give it single orders, with
+    `open`, `close`, `modify`, `change` and `cancel`, and then call `advance`.
 
-    Drive it by targets (`follow`, `step`) or by orders (`open`, `close`, `modify`, `change`,
-    `cancel`, `advance`).
-
-    bars: All the bars, traded or not. Those before `start` are there to warm up on.
-    start: The row before whose open it starts, flat.
-    finer: Shorter bars or ticks, which settle the order of events inside a bar.
-    target: The lots that were last followed.
-    causal: Your word that the orders use no later bars, so that the result is never "suspect".
-    memo: A dict in which a strategy can keep features across the folds of a walk-forward test.
+    bars: All the bars. The bars before `start` are not traded. They serve as the warm-up.
+    start: The first row to trade. The account starts without a position.
+    finer: Shorter bars or ticks. They give the order of events inside a bar.
+    target: The last target, in lots.
+    causal: Your promise that the orders use no later bars. The result is then never "suspect".
+    memo: A dict that lasts across the folds of a walk-forward test. A strategy can keep features in
+        it.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class Simulation:
 
     @property
     def cursor(self) -> int:
-        """The next bar to trade."""
+        """The row of the next bar to trade."""
         return self.start + self._core.bar
 
     @property
@@ -86,7 +86,7 @@ class Simulation:
 
     @property
     def account(self) -> Account:
-        """The account at the open of the next bar, after its swap and its gaps."""
+        """The account at the next open, after the swap and after any stop at that open."""
         return snapshots.account_of(self._core.snapshot(), self.broker.symbol)
 
     def hand_to(self, model: Any) -> None:
@@ -103,8 +103,9 @@ class Simulation:
             trained_on = times.timeframe_name(training.timeframe)
             raise InputError(
                 f"The model was trained on {trained_on} bars, but these are "
-                f"{times.timeframe_name(self.bars.timeframe)}. Give it {trained_on} bars, which "
-                f'bars.resample("{trained_on}") makes from shorter ones, or train it on these.'
+                f"{times.timeframe_name(self.bars.timeframe)}. Give it {trained_on} bars, or train "
+                f'it on these bars. To join shorter bars, use bars.resample("{trained_on}") '
+                f"(--timeframe {trained_on})."
             )
         if getattr(model, "sees_clock", True):
             training.check_clock(self.bars)
@@ -150,10 +151,9 @@ class Simulation:
         trailing_stop: ArrayLike | None = None,
         risk: float | None = None,
     ) -> None:
-        """Trade one bar for each target: `lots[i]` fills at the open of bar `cursor + i`.
-
-        Orders are sent when the target changes, with the stops of that moment. The stops and
-        `risk` are as in `nt.backtest`.
+        """Trade one bar for each target. `lots[i]` fills at the open of bar `cursor + i`.
+        Orders are sent when the target changes, with the stops of that moment. The stops and `risk`
+        mean the same as in `nt.backtest`.
         """
         if (index := dated_index(lots)) is not None:  # the times of the bars that decide
             lots = self.bars[max(0, self.cursor - 1) :][: len(index)].matched("lots", lots, 0)
@@ -176,7 +176,7 @@ class Simulation:
             self.target = float(lots[-1, 0])
 
     def step(self, decision: Decision | float) -> None:
-        """Trade one bar, with a decision or plain lots as its target."""
+        """Trade one bar. The target is a `Decision` or a number of lots."""
         if not getattr(decision, "is_plain", True):
             return self._step_in_full(cast(Decision, decision))
         lots: Any = getattr(decision, "lots", decision)
@@ -215,14 +215,17 @@ class Simulation:
         limit: float | None = None,
         expires: pending.Expiry = None,
     ) -> str:
-        """Buy, or sell negative lots, at the next open. Returns "done" or why it was rejected.
-
-        With `stop` or `limit` it places a pending order instead, which is then among
-        `account.orders`. The arguments are those of `nt.PendingOrder`.
+        """Buy at the next open, or sell if `lots` is negative.
+        The method returns "done", or the reason why the order was rejected. With `stop` or `limit`,
+        it places a pending order, which you then find in `account.orders`. The arguments mean the
+        same as in `nt.PendingOrder`.
         """
         steps, given = self.broker.steps(lots), [stop_loss, take_profit, trailing_stop]
         if (stops := self.distances.at(self.cursor - 1, given, risk if lots else None)) is None:
-            raise InputError(f"An ATR needs more bars than the {self.cursor} before this order.")
+            raise InputError(
+                f"An ATR needs more bars than the {self.cursor} before this order. Start the "
+                "simulation later, or give the stop in points."
+            )
         if not self._stops_checked:
             self._check_stops(given)
         trigger = pending.trigger(stop, limit, expires, self._now, self._points_per_price)
@@ -234,12 +237,12 @@ class Simulation:
         return OUTCOMES[self._core.open(1 if lots > 0 else -1, steps, stops, trigger)]
 
     def close(self, position: Position, lots: float | None = None) -> str:
-        """Close one of `account.positions` at the next open, or only `lots` of it."""
+        """Close one of `account.positions` at the next open. With `lots`, close a part."""
         steps = None if lots is None else self.broker.steps(lots)
         return OUTCOMES[self._core.close(_ticket(position), steps)]
 
     def modify(self, position: Position, stop_loss: float | None, take_profit: float | None) -> str:
-        """Move a position's stops to these prices. None removes one."""
+        """Move the stops of a position to these prices. None removes a stop."""
         levels = self._in_points(stop_loss=stop_loss, take_profit=take_profit)
         return OUTCOMES[self._core.modify(_ticket(position), *levels)]
 
@@ -253,9 +256,9 @@ class Simulation:
         stop_loss: float | None = None,
         take_profit: float | None = None,
     ) -> str:
-        """Give one of `account.orders` new prices or a new expiry. What is left out stays.
-
-        Its stop loss and take profit move with it, unless they are given too, as prices.
+        """Give one of `account.orders` new prices or a new expiry.
+        A value that you leave out does not change. The stop loss and the take profit move with the
+        order, unless you give them as prices too.
         """
         prices = self._in_points(stop=stop, limit=limit)
         levels = self._in_points(stop_loss=stop_loss, take_profit=take_profit)
@@ -267,11 +270,11 @@ class Simulation:
         self._core.cancel(_order_ticket(order))
 
     def advance(self, bars: int = 1) -> None:
-        """Let bars pass without orders."""
+        """Move on by this many bars, without new orders."""
         self._core.advance(checks.whole_number("bars", bars, 0, len(self.bars) - self.cursor))
 
     def finish(self) -> Result:
-        """The result so far, with every position closed at the last close."""
+        """The result so far. In the result, every position is closed at the last close."""
         if self._stop_faults:
             raise InputError(self._stop_faults[0])
         ledger = self._whole or Ledger.of(self._core.finish(), self.broker.symbol)

@@ -46,8 +46,9 @@ def risk_with(stops: Any, risk: Any) -> float:
         return 0
     if all(stop is None or (np.isscalar(stop) and not stop) for stop in stops[::2]):
         raise InputError(
-            'risk sets the volume by the loss at the stop, so it needs one: stop_loss="2atr", a '
-            "number of points, or a trailing_stop."
+            "risk sets the volume by the loss at the stop, so it needs a stop. Give a stop loss, "
+            'such as stop_loss="2atr" (--stop-loss 2atr) or a number of points. A trailing stop '
+            "works too."
         )
     return share
 
@@ -58,7 +59,7 @@ def stop_points(stop: Stop, bars: Bars, symbol: Symbol) -> float | Floats:
 
 
 class Distances:
-    """Stops as points of some bars. `scale` is how many of those one of a strategy's points is."""
+    """Converts stops to points of some bars. A strategy's point is `scale` of their points."""
 
     def __init__(self, bars: Bars | None, points_per_price: int, scale: float = 1) -> None:
         self._bars, self._points_per_price, self.scale = bars, points_per_price, scale

@@ -18,11 +18,13 @@ from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.streaming import run_stream
 from neurotrade.trading.trained_on import Training
 
-_DRIVES = "drives the account itself, and so can see later bars"
+_DRIVES = "has its own run method, which can see later bars"
 
 
 class Stream:
-    """A strategy at work, fed one closed bar at a time. Any class with such an `update` will do."""
+    """A running strategy, which receives one closed bar at a time.
+    Your own stream does not have to derive from this class. It only needs an `update` method.
+    """
 
     def update(
         self,
@@ -37,7 +39,7 @@ class Stream:
         account: Account | None = None,
         next_time: Time | None = None,
     ) -> Decision:
-        """Decide on a closed bar. `account` is valued at the next open, which is at `next_time`."""
+        """Decide on a closed bar. `account` is valued at the next open, at `next_time`."""
         raise NotImplementedError
 
 
@@ -104,19 +106,19 @@ _NO_USE = {*_WRAPPERS, "replace"}
 
 
 class Strategy:
-    """The base of everything that trades: subclass it with a `stream`, and a `fit` if it learns.
+    """The base class of every strategy. Add a `stream` method, and `fit` if the strategy learns.
+    The arguments of the constructor are the settings of the strategy.
 
-    The constructor's arguments are the settings.
-
-    training: What `fit` was given: `symbol`, `timeframe`, `start`, `end` and `broker`. Results on
-        bars up to its end are labelled in-sample.
-    retrain_every: How often a walk-forward test trains it again, as a duration or in bars.
-    warmup: The bars that its stream needs before the first decision; None for all earlier ones,
-        or after a retraining for those that it was trained on.
-    abstains: If it has this and it is True, its training found no evidence and it stays flat. A
-        test of such models ends in "no evidence", not in "too little data".
-    causal: Set it to True once you have checked that its own `run` uses no later bars. Its results
-        are then never "suspect" for being too good.
+    training: What `fit` was given: `symbol`, `timeframe`, `start`, `end` and `broker`. A result on
+        bars up to `end` is marked as in-sample.
+    retrain_every: How often a walk-forward test trains the strategy again, as a duration or a
+        number of bars. By default "3mo".
+    warmup: The number of bars that the stream needs before its first decision. The default, None,
+        means all earlier bars. After a retraining, None means the training bars.
+    abstains: An optional attribute. True means that the training found no evidence, so the model
+        does not trade. A test of such models gives "no evidence", and not "too little data".
+    causal: Set this to True after you have checked that your own `run` uses no later bars. A very
+        good result is then not called "suspect".
     """
 
     training: Training | None = None
@@ -150,11 +152,11 @@ class Strategy:
                 setattr(cls, name, _noting_use(method))
 
     def fit(self, bars: Bars, broker: Broker | None = None) -> Self:
-        """Learn from all of `bars`. A fixed rule has nothing to learn."""
+        """Train on all of `bars`, and return the strategy. A fixed rule does nothing here."""
         return self
 
     def retrained(self, bars: Bars, broker: Broker | None = None) -> Self:
-        """The model of a walk-forward's next fold. Override it to start from these weights."""
+        """The model for the next fold of a walk-forward test. Override it to reuse weights."""
         return self.replace().fit(bars, broker)
 
     def stream(self) -> Stream:
@@ -165,16 +167,16 @@ class Strategy:
         )
 
     def run(self, simulation: Simulation, stop: int) -> None:
-        """Trade the bars from `simulation.cursor` up to `stop`, each on the bar before it."""
+        """Trade the bars from `simulation.cursor` up to `stop`. Each order uses earlier bars."""
         run_stream(self, simulation, stop)
 
     def why_no_trades(self, bars: Bars) -> str | None:
-        """A sentence on why it asked for no position in `bars`, which include its warm-up."""
+        """A sentence on why the strategy never traded `bars`, which include the warm-up."""
         return None
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments: the attributes of the same names, else as given."""
+        """The arguments of the constructor. An attribute of the same name overrides one."""
         signature = _signature(type(self).__init__)
         given = signature.bind_partial(*self._arguments[0], **self._arguments[1])
         given.apply_defaults()
@@ -188,7 +190,7 @@ class Strategy:
         return settings
 
     def replace(self, **settings: Any) -> Self:
-        """An unfitted copy with these settings changed."""
+        """An untrained copy with these settings changed."""
         own, parameters = self.settings, _signature(type(self).__init__).parameters.values()
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             for name in settings.keys() - own.keys():
@@ -221,6 +223,6 @@ def run_strategy(strategy: Any, simulation: Simulation, stop: int) -> None:
 
 
 def learns(strategy: Any) -> bool:
-    """Whether a new training can change it."""
+    """Whether a new training can change the strategy."""
     methods = (getattr(type(strategy), name, None) for name in ("fit", "retrained"))
     return any(m and inspect.unwrap(m) not in (Strategy.fit, Strategy.retrained) for m in methods)

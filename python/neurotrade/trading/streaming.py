@@ -55,7 +55,7 @@ def run_stream(strategy: Any, simulation: Simulation, stop: int) -> None:
 
 
 def _stream_for(strategy: Any, simulation: Simulation) -> tuple[Any, int]:
-    """With the first bar that it is to be fed."""
+    """The stream, and the first bar to feed it."""
     first_decided = simulation.cursor - 1
     if strategy is simulation.fixed_rule and run_stream in simulation.memo:
         return simulation.memo[run_stream], first_decided  # a new fold changes nothing in it
@@ -68,7 +68,7 @@ def _stream_for(strategy: Any, simulation: Simulation) -> tuple[Any, int]:
 
 
 def _note_histories(strategy: object, stream: object, simulation: Simulation) -> None:
-    """A stream is on the bars alone unless it holds a history, or `update` names a global one."""
+    """A stream can look ahead if it holds a history, or if `update` names a global one."""
     bars, update = simulation.bars, inspect.unwrap(getattr(stream, "update", len))
     names = update.__code__.co_names if hasattr(update, "__code__") else ()
     part: Any

@@ -87,5 +87,5 @@ def _stop_grid(name: str, stop: ArrayLike | None, shape: tuple[int, int]) -> Flo
 def _not_points(name: str, value: object) -> InputError:
     return InputError(
         f"{name} is a distance of at least 1 point, or None, but it is {value!r}. A point is the "
-        "last decimal of the price: on five-digit EURUSD, 0.0020 is 200 points."
+        "last decimal of the price. On five-digit EURUSD, 0.0020 is 200 points."
     )

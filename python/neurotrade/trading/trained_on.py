@@ -27,17 +27,17 @@ _IN_POINTS = ("spread", "spread_floor", "rollover_spread", "slippage", "stops_le
 
 @dataclass(frozen=True)
 class Training:
-    """What a model has seen, and on which terms.
-
-    symbol: The name of what it traded, if that was known.
+    """The bars and the broker that a model was trained with.
+    symbol: The name of the symbol, if it was known.
     timeframe: The length of a bar in seconds.
-    start: The first bar, in seconds since 1970.
-    end: The last bar.
-    digits: The decimals of the real price, which its stops count their points in.
+    start: The time of the first bar, in seconds since 1970.
+    end: The time of the last bar, in seconds since 1970.
+    digits: The number of decimals of the real price. The model's stops are in these points.
     broker: The account and the costs.
-    clock: The command's options that moved the bars' times.
-    week_ends: When the trading week closed and opened, which tells the clock of the bars.
-    price_scale: How many times the real price its bars showed, if written as whole points.
+    clock: The options of the command that moved the times of the bars.
+    week_ends: When the trading week closed and opened. These times identify the clock of the bars.
+    price_scale: The prices in the bars were this many times the real prices. It is 1 unless the
+        prices were written as whole points.
     """
 
     symbol: str | None

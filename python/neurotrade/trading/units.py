@@ -134,5 +134,6 @@ def check_stop(name: str, points: Any, bars: Bars, symbol: Symbol, spread: float
         )
         raise InputError(
             f"{name} is a distance in points, but {middle:g} looks like {what}. A point of "
-            f"{symbol.name} is {symbol.point:g}, so divide the distance by that, and round it."
+            f"{symbol.name} is {symbol.point:g}. Divide the distance by this point, and round the "
+            "result."
         )

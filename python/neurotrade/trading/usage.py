@@ -1,4 +1,4 @@
-"""Which fitted models are used, however they were reached: their user has seen what they have."""
+"""Notes which trained models a strategy uses. Their training bars are in-sample for it too."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Tells a model of format 1 that saw prices written as whole points. Its file does not say so."""
+"""Detects a model of format 1 that was trained on prices written as whole points."""
 
 import math
 from typing import Any
@@ -13,8 +13,9 @@ _LARGEST_HOURLY_RANGE = {"fx": 10, "silver": 10, "gold": 100}
 
 
 def require_known_scale(model: Any) -> None:
-    """Of those models, only a classifier in raw units depends on the scale without knowing it. Its
-    scaling has kept the mean of the ATR.
+    """Such a file does not store the scale of its prices.
+    Only a classifier in raw units depends on that scale. Its scaler has the mean ATR, which shows
+    the scale.
     """
     seen = getattr(model, "training", None)
     if not isinstance(seen, Training) or seen.week_ends or seen.price_scale != 1:
@@ -26,5 +27,6 @@ def require_known_scale(model: Any) -> None:
     if atr > largest * math.sqrt(seen.timeframe / HOUR):
         raise InputError(
             f"The model's mean ATR of {atr:,.0f} shows that it was trained on prices that are "
-            "written as whole points, and a terminal's have decimals. Train it again."
+            "written as whole points. The prices of a terminal have decimals. Train the model "
+            "again."
         )

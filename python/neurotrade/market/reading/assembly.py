@@ -37,7 +37,10 @@ class Reading(NamedTuple):
             warn(f"Because of faults, reading left out {_counted(self.skipped, self.where)}.")
         if len(self.outside_range):
             count = _counted(self.outside_range, self.where)
-            warn(f"The open or close lies outside low..high in {count}. They are kept as written.")
+            warn(
+                f"The open or close lies outside low..high in {count}. These prices are kept as "
+                "written."
+            )
 
 
 @np.errstate(all="ignore")  # bad rows keep their place until the end
@@ -113,8 +116,8 @@ def _sorted_rows(seconds: Seconds, rows: Rows) -> Indices | slice:
         one, other = earlier[differs][0], later[differs][0]
         message = (
             f"The time of {rows.where(other)}, {times.format_time(seconds[one])}, is a duplicate: "
-            f"{rows.where(one)} has it too, with other values. Keep one bar for each time, and one "
-            "symbol in each file."
+            f"{rows.where(one)} has the same time and other values. Keep one bar for each time, "
+            "and one symbol in each file."
         )
         # Nothing tells which of them is right.
         rows.reject(np.isin(seconds, seconds[later[differs]]), lambda _: message)
@@ -123,7 +126,7 @@ def _sorted_rows(seconds: Seconds, rows: Rows) -> Indices | slice:
 
 
 def _skipped_rows(rows: Rows, skip: bool) -> Indices:
-    """Those with a fault. If they may not be skipped, the first is refused."""
+    """The rows that have a fault. Without `skip`, the first raises an error."""
     if not rows.faults:
         return np.empty(0, np.intp)
     bad = np.sort(np.concatenate([some for some, _ in rows.faults]))

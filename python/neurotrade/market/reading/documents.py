@@ -96,7 +96,9 @@ def _only_table(tables: Mapping[str, Any], read: Callable[[Any], Rows], sheet: s
             refusals.append(f"In {name!r}: {error}" if name else str(error))
     if len(found) > 1:
         choice = hint("sheet", next(iter(found)))
-        raise InputError(f"There are bars in {', '.join(map(repr, found))}. Choose one: {choice}.")
+        raise InputError(
+            f"There are bars in {', '.join(map(repr, found))}. Choose one, such as {choice}."
+        )
     if not found:
         raise InputError(" ".join(refusals[:5]) or "The JSON holds no table. Save a list of bars.")
     return found.popitem()[1]

@@ -45,8 +45,10 @@ def find_layout(text: str) -> TextLayout:
         raise InputError(
             f"These are ticks or single prices, not bars. {columns.EXPORT_BARS}"
             if quotes and re.search(r"\d:\d|\d{8}|\d[-./]\d+[-./]\d", lines[0])
-            else "Found no bars. Each line should hold a time, open, high, low and close, set "
-            "apart by commas, semicolons or tabs."
+            else (
+                "Found no bars. Each line should hold a time, open, high, low and close. Separate "
+                "them with commas, semicolons or tabs."
+            )
         )
     symbol, header = None, []
     # Unknown names are still names: they forbid a guess by position.
@@ -61,7 +63,10 @@ def find_layout(text: str) -> TextLayout:
             header = [*map(_with_unit, header, units), *header[len(units) :]]
 
     if not (body := [rows[number] for number in range(first, len(rows)) if values[number] >= 2]):
-        raise InputError("The file has a header but no bars: it is empty below that.")
+        raise InputError(
+            "The file has a header but no bars: it is empty below the header. Export the bars "
+            "again."
+        )
     width = max(widths := [*map(len, body)], key=widths.count)
     header = _fit_header(header, body[widths.index(width)]) if header else [""] * width
     if (width := len(header)) > MAX_COLUMNS:
@@ -71,7 +76,7 @@ def find_layout(text: str) -> TextLayout:
 
 
 def find_decimal_mark(prices: Sequence[str], others: Sequence[str], delimiter: str) -> str:
-    """The mark that some cells prove. A price such as "1,234" proves neither."""
+    """The mark with which more cells can be read. A price like "1,234" fits both."""
     for sample in (prices, others):
         points, commas = (sum(cells.number(c, mark) is not None for c in sample) for mark in ".,")
         if points != commas:

@@ -1,4 +1,4 @@
-"""What a user can state about a file that its content leaves open."""
+"""The options with which a user says how to read a file."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ ColumnChoice = str | Sequence[str | None] | Mapping[str, str | int | None]
 
 @dataclass(frozen=True)
 class Options:
-    """Those of `read_bars`."""
+    """The options of `read_bars`."""
 
     columns: ColumnChoice | None = None
     date_order: str | None = bounded(None, choices=DATE_ORDERS)

@@ -1,4 +1,4 @@
-"""Signs that a table, though each of its cells can be read, does not mean what it seems to."""
+"""Signs that a table was misread or damaged, although each of its cells can be read."""
 
 from functools import partial
 
@@ -62,9 +62,9 @@ def check_spread(spreads: Floats) -> None:
 
 
 def check_days_and_months(seconds: Seconds, where: Where) -> None:
-    """Refuse rows that are in order only once day and month are swapped wherever they can be.
-
-    A spreadsheet set to another country swaps just those, and sorting would then scramble history.
+    """Refuse rows that are in order only after day and month are swapped.
+    A spreadsheet that is set to another country swaps them wherever the day is 12 or less. Sorting
+    such rows would scramble the history.
     """
     first_rows = np.flatnonzero(np.diff(seconds // times.DAY, prepend=seconds[0] // times.DAY - 1))
     dates = seconds[first_rows].view("M8[s]").astype("M8[D]")
@@ -78,7 +78,8 @@ def check_days_and_months(seconds: Seconds, where: Where) -> None:
         row = int(first_rows[1 + (written != meant).argmax()])
         raise InputError(
             f"The dates jump at {where(row)}: day and month are swapped wherever the day is 12 or "
-            "less, which a spreadsheet set to another country does. Use the original export."
+            "less. This happens in a spreadsheet that is set to another country. Use the original "
+            "export."
         )
 
 

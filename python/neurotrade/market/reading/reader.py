@@ -1,4 +1,4 @@
-"""`read_bars`, and its twin for DataFrames."""
+"""`read_bars`"""
 
 import re
 import zipfile
@@ -38,29 +38,34 @@ def read_bars(
     timeframe: Duration | None = None,
     causal: Iterable[str] = (),
 ) -> Bars:
-    """Read CSV or JSON (also .gz, .zip, .bz2, .xz), Excel, Parquet or Feather, whoever wrote it.
+    """Read bars from a CSV, JSON, Excel, Parquet or Feather file.
+    A CSV or JSON file may be compressed as .gz, .zip, .bz2 or .xz. Most files need no option. If a
+    file can be read in two ways, the error names the option that you must give.
 
-    Most files need no option. One that is ambiguous is refused with the option that settles it.
-
-    symbol: the market's name, such as EURUSD; by default from a ticker column or the file's name.
-    columns: what each column holds, in order, as in "time,open,high,low,close,-,volume", with - to
-        skip one; or some by name or number from 1, as in "close=Last,volume=7".
-    date_order: the order of day, month and year where the dates leave it open: dmy, mdy or ymd.
-    decimal: the decimal mark, "." or ","; by default the one that the prices prove.
-    encoding: the file's character set, such as cp1251; by default a guess from its start.
-    sheet: the sheet of a workbook, or the key in JSON; by default the only one that has bars.
-    skip_bad_lines: leave out lines that have a fault, with a warning that says how many.
-    timezone: put the bars on this zone's clock, such as Europe/Athens.
-    source_timezone: the zone that the file's times are in, unless the file says UTC.
-    shift: move the times by this much, such as 7h or -2h, after any change of zone.
-    drop_filler: leave out flat bars of volume 0.
-    jumps: what to do where the price jumps as at a split: adjust the earlier prices, or keep them
-        if the move was real; or the ratio for each date, as in "2020-08-31=5,2022-08-25=3". By
-        default such a file is refused.
-    timeframe: the length of the bars, such as H1. Shorter ones are joined, and longer ones are left
-        out. By default a file with several is refused. A command makes such bars of ticks: by
-        default H1, or those of the model.
-    causal: further columns that you know to hold nothing from after their bar's close.
+    symbol: The name of the symbol, such as EURUSD. By default it comes from a ticker column or from
+        the file's name.
+    columns: What the columns hold. List them all in order, as in
+        "time,open,high,low,close,-,volume", where - skips a column. Or choose some by name or by
+        number from 1, as in "close=Last,volume=7". By default the header decides.
+    date_order: The order of day, month and year: dmy, mdy or ymd. By default the dates decide.
+    decimal: The decimal mark, "." or ",". By default the prices decide.
+    encoding: The character set of the file, such as cp1251. By default it is guessed from the start
+        of the file.
+    sheet: The sheet of a workbook, or the key in a JSON file. By default the only one that has
+        bars.
+    skip_bad_lines: Leave out the lines that have a fault. A warning says how many.
+    timezone: Move the bars to the clock of this time zone, such as Europe/Athens.
+    source_timezone: The time zone that the file's times are in. It overrides a file that says UTC.
+        By default only such a file has a known zone.
+    shift: Move the times by this much, such as 7h or -2h. This happens after a change of zone.
+    drop_filler: Leave out flat bars with a volume of 0.
+    jumps: What to do where the price jumps as at a split. "adjust" scales the earlier prices, and
+        "keep" accepts the jump as a real move. You can also give the ratio for each date, as in
+        "2020-08-31=5,2022-08-25=3". By default such a file is refused.
+    timeframe: The length of the bars, such as H1. Shorter bars are joined, and longer bars are left
+        out. By default a file with mixed timeframes is refused. For a file of ticks, a command
+        makes bars of this length, by default the model's or H1.
+    causal: The names of extra columns that you know to use no later prices.
     """
     options = Options(**{name: value for name, value in locals().items() if name != "path"})
     bars, reading = read_file(path, options)
@@ -105,7 +110,10 @@ def _rows_of(file: Path, options: Options) -> Rows:
 def adjusted(bars: Bars, options: Options) -> Bars:
     """Apply the options of `read_bars` that have nothing to do with parsing."""
     if options.drop_filler and not len(bars := bars.without_filler()):
-        raise InputError("Every bar is flat with volume 0, so dropping filler leaves none.")
+        raise InputError(
+            "Every bar is flat and has a volume of 0, so dropping filler leaves none. Read the "
+            "file without drop_filler (--drop-filler)."
+        )
     if options.timezone or options.source_timezone:
         bars = bars.to_timezone(options.timezone or "UTC", options.source_timezone)
     if options.shift is not None:

@@ -1,4 +1,4 @@
-"""A table's rows as columns of numbers, and the account of those that are no bars."""
+"""A table's rows as columns of numbers, and a record of the rows that are not bars."""
 
 import re
 from collections import defaultdict, deque
@@ -80,7 +80,7 @@ class Rows:
         self.live[empty[self._count_prices(empty) == 0]] = False
 
     def reject(self, rows: NDArray[Any], message: Callable[[int], str]) -> None:
-        """Takes a mask or indices. A row has one fault at most, and a remark has none."""
+        """Takes a mask or indices. A row gets at most one fault, and a note gets none."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         if len(rows := rows[self.live[rows]]):
             self.live[rows] = False
@@ -106,7 +106,7 @@ class Rows:
         return np.sum([~np.isnan(self.numbers[name][rows]) for name in PRICES], axis=0)
 
     def _convert(self, block: Block) -> tuple[Block, dict[int, Any], list[Floats], list[Any]]:
-        """With the faults, each after the name of its column."""
+        """Each fault comes with the name of its column."""
         (table, misfits), numbers = block.parse(), []
         faults: list[Any] = [("time", (np.array([*misfits], np.intp), misfits.__getitem__))]
         for name, column in self.roles.numbers.items():
@@ -120,8 +120,8 @@ class Rows:
     def _no_number(self, name: str, column: Any, first: int, row: int) -> str:
         remedy = REMEDY if name in _NEEDED else "Correct such cells, or they count as missing."
         return (
-            f"The {name} of {self.where(row)} is {quote(column[row - first].as_py())}, which is no "
-            f"number with {self._decimal!r} as its decimal mark. {remedy}"
+            f"The {name} of {self.where(row)} is {quote(column[row - first].as_py())}, which is "
+            f"not a number with {self._decimal!r} as its decimal mark. {remedy}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Each row's time. What one cell leaves open, such as the order of a date, the others settle."""
+"""The time of each row. The whole column decides what one cell leaves open, like a date's order."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -80,7 +80,7 @@ def midnights(
     """One order of day, month and year holds for the whole file."""
 
     def no_date(row: int, remedy: str = remedy) -> str:
-        return f"The date of {rows.where(row)}, {quote(texts[index[row]])}, is no date. {remedy}"
+        return f"The date of {rows.where(row)}, {quote(texts[index[row]])}, is not a date. {remedy}"
 
     readings = np.array([*map(cells.days, texts)], float).T  # (orders, texts)
     if (hopeless := np.isnan(readings).all(axis=0)).any():
@@ -103,7 +103,7 @@ def midnights(
         row = int((unsettled[index] & rows.live).argmax())
         choices = " or ".join(f"{hint('date_order', n)} for {_LEADS[n]} first" for n in fitting)
         raise InputError(
-            "Nothing tells the order of day, month and year in dates such as "
+            "The order of day, month and year is not clear in dates such as "
             f"{quote(texts[index[row]])} ({rows.where(row)}). Say {choices}."
         )
     if wrong[best] and (other := next((name for name in days if not wrong[name]), None)):
@@ -117,11 +117,12 @@ def midnights(
 def _clocks(texts: list[str], index: Any, rows: Rows) -> Floats:
     def no_time(row: int) -> str:
         cell = quote(texts[index[row]].strip())
-        return f'The time of {rows.where(row)}, {cell}, is no time of day like "14:30". {REMEDY}'
+        return f'The time of {rows.where(row)}, {cell}, is not a time of day like "14:30". {REMEDY}'
 
     def no_offset(row: int) -> str:
         return (
-            f"The time of {rows.where(row)} has no offset from UTC, as others do. Write all alike."
+            f"The time of {rows.where(row)} has no offset from UTC, but other times have one. "
+            "Write all times in the same form."
         )
 
     forms = texts

@@ -51,7 +51,7 @@ def file_lines(
         limits.check_size(size / known)
         limits.check_rows(int(total / known) - _SPARE_LINES)
         if len(text) - text.rfind("\n") > tables.LONGEST_LINE:
-            raise InputError(f"Line {total} never ends, so this is no table of prices.")
+            raise InputError(f"Line {total} never ends, so the file is not a table of prices.")
         if not measured and max(total / limits.rows, size / limits.size) > min(share, 0.25):
             measured = True
             for _ in file_lines(path, encoding, limits, measured):

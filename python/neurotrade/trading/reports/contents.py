@@ -6,15 +6,14 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Contents:
-    """Neither the holder's name nor the account's number is among it.
-
+    """The account's number and the name of its holder are left out.
     kind: "MT5 tester", "MT5 account", "MT4 tester", "MT4 account" or "deals".
     deals: A table for `nt.statistics`, with volumes and prices.
-    still_open: More such deals: those that would close the open positions at the report's prices,
-        and the entries that `deals` lacks for them.
-    name: The Expert Advisor's.
-    period: That of a tester's run, in seconds.
-    reported: The report's own figures; None for a plain table, which has none.
+    still_open: The deals that would close the open positions at the report's prices, and the
+        entries of those positions that `deals` lacks.
+    name: The name of the Expert Advisor.
+    period: The period of a tester run, in seconds since 1970.
+    reported: The report's own figures. None for a plain list of deals.
     """
 
     kind: str

@@ -31,7 +31,7 @@ def check(given: pd.DataFrame, tidy: pd.DataFrame, has_balances: bool) -> None:
         numbers = pd.to_numeric(given["deal"], errors="coerce").to_numpy(float, na_value=np.nan)
         refuse(
             tidy[_IDENTITY].assign(deal=numbers).duplicated() & (numbers > 0),
-            "is listed twice, with one number. If you joined exports, remove what overlaps.",
+            "is listed twice, with the same number. If you joined exports, remove the overlap.",
         )
     if not has_balances and (tidy["commission"] >= 0).all():
         refuse(

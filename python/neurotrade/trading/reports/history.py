@@ -23,14 +23,16 @@ _COMMENTS = {r"\[?sl\b": "sl", r"\[?tp\b": "tp", r"\[?so\b": "stop out", "end of
 
 
 class History:
-    """The deals of a report, as `nt.read_report` gives them. It has no account number or holder.
+    """The deals of a MetaTrader report, as `nt.read_report` returns them.
+    The account's number and the name of its holder are not kept.
 
-    kind: "MT5 tester", "MT5 account", "MT4 tester", "MT4 account", or "deals" for a plain table.
-    name: The Expert Advisor's, in a tester's report.
-    currency: The account's; USD if the report does not say.
+    kind: "MT5 tester", "MT5 account", "MT4 tester" or "MT4 account". A plain list of deals has the
+        kind "deals".
+    name: The name of the Expert Advisor, in a tester report.
+    currency: The currency of the account. It is USD if the report does not name one.
     deposit: The balance before the first trade.
     reported: The figures that the report itself states, under the names of `stats`.
-    unseen_from: The time from which the settings were no longer changed, or None.
+    unseen_from: The time from which the run is out-of-sample, or None.
     """
 
     def __init__(self, contents: Contents, unseen_from: int | None = None) -> None:
@@ -41,7 +43,9 @@ class History:
         table, self._kinds = deal_list.bookings(contents.deals)
         sheet.check_count(len(table))
         if not (self._kinds == deal_list.TRADE).any():
-            raise InputError("It has no closed trades. Save a period in which there are some.")
+            raise InputError(
+                "The report has no closed trades. Save the report of a period that has some."
+            )
         self._table, self._rows = _tidy(table, self._kinds), table.index
         self._has_balances = "balance" in table and bool(table["balance"].notna().any())
         if self.kind == "deals" or "time_msc" in table:
@@ -74,7 +78,7 @@ class History:
 
     @cached_property
     def deals(self) -> pd.DataFrame:
-        """One row for each fill, deposit, withdrawal and charge, in order of time."""
+        """A table with one row for each deal, deposit, withdrawal and charge, oldest first."""
         table, rows = self._table.drop(columns="link"), self.fills["row"].to_numpy()
         exits = self.fills[~self.fills["opens"] & (rows >= 0) & (self.fills["position"] >= 0)]
         entries = pd.Series(
@@ -84,33 +88,33 @@ class History:
 
     @cached_property
     def stats(self) -> Mapping[str, float]:
-        """The figures of `result.stats`, worked out from the deals. Those of the equity are NaN."""
+        """The figures of `result.stats`, computed from the deals. The equity figures are NaN."""
         # MT4 measures a drawdown against the first deposit and the gains, without later transfers.
         deals = self.deals[~self._later_transfers] if self.kind == "MT4 account" else self.deals
         return deal_list.statistics(deals, self.deposit)
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        """One row for each closing deal, with its entry."""
+        """A table with one row for each closing deal, together with its entry."""
         table = trade_table(self.fills)
         return table[~table["reason"].isin((STILL_OPEN, UNPRICED))].reset_index(drop=True)
 
     @cached_property
     def open_trades(self) -> pd.DataFrame:
-        """The positions that were still open, as if they had been closed at the end."""
+        """The positions that were still open, as if they were closed at the end."""
         table = trade_table(self.fills)
         return table[table["reason"].isin((STILL_OPEN, UNPRICED))].reset_index(drop=True)
 
     @cached_property
     def balance(self) -> "pd.Series[float]":
-        """The deposit plus all gains after each deal, without later deposits and withdrawals."""
+        """The deposit plus the profit so far, after each deal. Later transfers do not count."""
         gains = self._kinds != deal_list.TRANSFER
         index = pd.DatetimeIndex(self.deals["time"][gains])
         return pd.Series(self.deposit + self._cents[gains].cumsum() / 100, index, name="balance")
 
     @cached_property
     def discrepancies(self) -> list[str]:
-        """Each way in which the report does not add up. It is empty for a sound one."""
+        """A sentence for each way in which the report does not add up."""
         transfers = float(self._cents[self._kinds == deal_list.TRANSFER].sum()) / 100
         ours = {**self.stats, "transfers": transfers}
         unclosed = self.fills["position"].isin(self.fills["position"][self.fills["row"] < 0])
@@ -123,29 +127,29 @@ class History:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the figures must know: discrepancies, open positions, transfers."""
+        """Sentences on what affects the figures, such as open positions or withdrawals."""
         notes = [f"The report does not add up. {' '.join(self.discrepancies)}"] * bool(
             self.discrepancies
         )
         if self._contents.reported is not None and "net_profit" not in self.reported:
-            notes.append("Its own figures were not found, so they could not be checked.")
+            notes.append("The report's own figures were not found, so they could not be checked.")
         if len(held := self.open_trades):
-            priced = "at their symbols' last deals " * (UNPRICED in set(held["reason"]))
+            priced = " at the last prices in the report" * (UNPRICED in set(held["reason"]))
             notes.append(
-                f"Positions that are still open, {len(held):,} in all, stand {priced}at "
-                f"{held['result'].sum():+,.2f} {self.currency}. The verdict counts them, and the "
-                "tester's figures do not."
+                f"Positions that are still open, {len(held):,} in all, have a result of "
+                f"{held['result'].sum():+,.2f} {self.currency}{priced}. The verdict counts these "
+                "positions, but the tester's figures do not."
             )
         if (moved := self._cents[self._later_transfers] / 100).any():
             paid, taken = moved.clip(0).sum(), abs(moved.clip(max=0).sum())
             notes.append(
                 f"After the first trade, {paid:,.2f} {self.currency} were paid in and {taken:,.2f} "
-                "taken out. Neither counts as a gain or a loss."
+                "taken out. These amounts do not count as profit or loss."
             )
         if self._assumes_deposit:
             notes.append(
-                f"The deals do not tell the starting balance, so {self.deposit:,.0f} is assumed. "
-                "State it with deposit= (--deposit)."
+                f"The deals do not show the starting balance, so {self.deposit:,.0f} is assumed. "
+                "Give the real balance with deposit= (--deposit)."
             )
         if orphans := int((self.trades["entry_price"].isna() & (self.trades["volume"] > 0)).sum()):
             notes.append(f"The entries of {orphans:,} of the trades are not in the report.")
@@ -190,7 +194,7 @@ class History:
         return self._bookings(self._later_transfers)
 
     def plot(self) -> Any:
-        """The balance and its drawdown as a Plotly figure, which a notebook shows."""
+        """The balance and the drawdown as a Plotly figure. A notebook shows the figure."""
         seconds, values = self._curve
         return display.figure(seconds, values, values, self.deposit, self.currency, "Balance")
 

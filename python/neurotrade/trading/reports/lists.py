@@ -81,8 +81,8 @@ def _numbers(column: "pd.Series[str]", decimal: str) -> Any:
     if len(unread):
         raise InputError(
             f"The {column.name} in row {column.index[unread[0]]} is "
-            f"{quote(column.iloc[unread[0]])}, which is no number with {decimal!r} as its decimal "
-            f"mark. {_REMEDY}"
+            f"{quote(column.iloc[unread[0]])}, which is not a number with {decimal!r} as its "
+            f"decimal mark. {_REMEDY}"
         )
     return values
 
@@ -116,5 +116,7 @@ def _times(column: "pd.Series[str]", decimal: str, order: str | None) -> Any:
     rows = _Dates(column.index)
     midnights = stamps.midnights(list(dates[1]), dates[0], rows, order, _REMEDY)
     seconds = np.array([cells.clock(text)[0] for text in clocks[1]])[clocks[0]]
-    rows.reject(np.isnan(seconds), lambda row: f"{quote(column.iloc[row])} is no time. {_REMEDY}")
+    rows.reject(
+        np.isnan(seconds), lambda row: f"{quote(column.iloc[row])} is not a time. {_REMEDY}"
+    )
     return midnights + seconds

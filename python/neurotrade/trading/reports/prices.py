@@ -89,8 +89,9 @@ def _by_name(markets: Any, history: History) -> dict[str, Any]:
         name = key or market.symbol or (symbols[0] if len(symbols) == 1 else None)
         if name is None or name in named:
             raise InputError(
-                "Each of the prices must be of a symbol of its own, and say which. Name them with "
-                'a dict such as {"EURUSD": bars}, or in the names of their files.'
+                "Each set of prices needs the name of its symbol, and each symbol may appear only "
+                'once. Name them with a dict such as {"EURUSD": bars}, or in the names of their '
+                "files."
             )
         named[str(name)] = market if market.symbol else market.with_symbol(name)
     return named

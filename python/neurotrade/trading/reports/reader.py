@@ -34,16 +34,18 @@ def read_report(
     date_order: str | None = None,
     decimal: str | None = None,
 ) -> History:
-    """Read the report of a tester's run or of an account, from MT5 or MT4, in any language.
+    """Read a MetaTrader report of a tester run or of an account.
+    The report can come from MT5 or MT4, in any language.
 
-    source: An HTML or xlsx file; or deals as `MetaTrader5.history_deals_get` returns them, as a
-        DataFrame, a CSV file or a workbook, with the columns of `nt.statistics`, a volume and a
-        price.
-    unseen_from: The date from which a tester's run is out-of-sample, because its settings were
-        chosen on earlier prices. The verdict then judges only the time from there on.
-    deposit: The balance before the first trade; by default the report's.
-    currency: The account's; by default the report's, or else USD.
-    date_order, decimal: As in `read_bars`, for a list of deals whose cells leave them open.
+    source: An HTML or xlsx file, or a list of deals. The list can be the result of
+        `MetaTrader5.history_deals_get`, a DataFrame, a CSV file or a workbook. It needs the columns
+        of `nt.statistics`, a symbol, a volume and a price.
+    unseen_from: The date from which a tester run is out-of-sample. Give it if you chose the
+        settings on earlier prices only. The verdict then judges only the time from this date on.
+    deposit: The balance before the first trade. By default the report's own.
+    currency: The currency of the account. By default the report's own, or else USD.
+    date_order, decimal: For a list of deals, the order of the dates and the decimal mark, as in
+        `read_bars`. By default the cells decide.
     """
     stated: dict[str, Any] = {}
     if deposit is not None:
@@ -93,11 +95,15 @@ def _of_file(path: Path, options: Options) -> Contents:
         return _of_deals(deals)
     else:
         bars = re.search(r"open.*high.*low.*close", text[:2_000], re.IGNORECASE)
-        what = "a file of bars, which goes after the report" if bars else "no report"
+        what = (
+            "a file of bars. Give the MetaTrader report first, and the bars after it"
+            if bars
+            else "not a MetaTrader report"
+        )
         raise InputError(f"This is {what}. {_HOW}")
     if found := mt5.read(page) or mt4.read(page):
         return found
-    raise InputError(f"It has no table of deals or trades as MetaTrader writes them. {_HOW}")
+    raise InputError(f"The file has no table of deals or trades as MetaTrader writes them. {_HOW}")
 
 
 def _text(path: Path) -> str:
@@ -105,5 +111,5 @@ def _text(path: Path) -> str:
         return tables.whole_text(path, None, MAX_REPORT_BYTES, "a report")
     except InputError as error:
         if "look like a table" in str(error):
-            raise InputError(f"This is neither a page nor a workbook. {_HOW}") from error
+            raise InputError(f"The file is neither a page nor a workbook. {_HOW}") from error
         raise

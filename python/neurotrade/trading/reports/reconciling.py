@@ -48,7 +48,8 @@ def wrong_figures(
         if miss > 0.011 + rounding * is_sum:
             form = ",.0f" if title.startswith("number") else ",.2f"
             found.append(
-                f"It states {said:{form}} as the {title}, but its deals give {ours[name]:{form}}."
+                f"The report states {said:{form}} as the {title}, but its deals give "
+                f"{ours[name]:{form}}."
             )
     return found
 
@@ -74,8 +75,8 @@ def wrong_profits(fills: pd.DataFrame) -> list[str]:
     if wrong.empty:
         return []
     return [
-        f"In {_some(len(wrong), 'trade')} it books a profit although the price moved against the "
-        f"position, first on {times.format_time(wrong['time'].iloc[0])}."
+        f"In {_some(len(wrong), 'trade')} the report books a profit although the price moved "
+        f"against the position. The first case is on {times.format_time(wrong['time'].iloc[0])}."
     ]
 
 

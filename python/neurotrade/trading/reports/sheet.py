@@ -42,8 +42,8 @@ class Sheet(NamedTuple):
 def check_count(deals: int) -> None:
     if deals > MAX_REPORT_DEALS:
         raise InputError(
-            f"It has more than {MAX_REPORT_DEALS:,} deals, the limit for a report. Save a shorter "
-            "period."
+            f"The report has more than {MAX_REPORT_DEALS:,} deals, which is the limit. Save a "
+            "shorter period."
         )
 
 
@@ -172,5 +172,7 @@ def stamps(cells: "pd.Series[str]") -> Any:
     text = cells.str.replace(r"^(\d+).(\d+).(\d+)[ T]+", r"\1-\2-\3 ", regex=True)
     found = pd.to_datetime(text, format="ISO8601", errors="coerce")
     if found.isna().any():
-        raise InputError(f"{cells[found.isna()].iloc[0]!r:.40} is no time. Save the report again.")
+        raise InputError(
+            f"{cells[found.isna()].iloc[0]!r:.40} is not a time. Save the report again."
+        )
     return found.to_numpy("M8[s]")

@@ -1,4 +1,4 @@
-"""From blocks of cells to checked ticks, in little more memory than those take."""
+"""From blocks of cells to checked ticks, in little more memory than the ticks take."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ class _Converted(NamedTuple):
 
 
 class _Faults:
-    """The first one and their number. Unless they may be skipped, it is refused at once."""
+    """The first fault and the number of faults. Without `skip`, the first raises at once."""
 
     def __init__(self, skip: bool) -> None:
         self._skip, self.count, self.first = skip, 0, ""
@@ -82,7 +82,7 @@ class _Days:
 
 
 def assemble(source: TickTable, options: Options) -> tuple[Quotes, bool]:
-    """With whether the times are UTC."""
+    """The ticks, and whether their times are UTC."""
     held = Quotes(*(np.empty(0, kind) for kind in (np.int64, float, float, bool)))
     faults, count, starts, dates = _Faults(options.skip_bad_lines), 0, [], []
     zoned: dict[bool, int] = {}  # the first row with an offset from UTC, and the first without
@@ -106,8 +106,8 @@ def assemble(source: TickTable, options: Options) -> tuple[Quotes, bool]:
             progress.update(round(100 * block.share))
     if len(zoned) > 1:
         raise InputError(
-            f"The time of {source.where(zoned[False])} has no offset from UTC, as others do. "
-            "Write all alike."
+            f"The time of {source.where(zoned[False])} has no offset from UTC, but other times "
+            "have one. Write all times in the same form."
         )
     if dates:
         _add_days(held.milliseconds[:count], np.concatenate(starts), dates, source, options, faults)
@@ -138,8 +138,8 @@ def _convert(block: Block, source: TickTable) -> _Converted:
 
     def wrong(name: str, column: int, wanted: str) -> Callable[[int], str]:
         return lambda row: (
-            f"The {name} of {source.where(first + row)}, {quote(str(table[column][row]))}, is no "
-            f"{wanted}. {_REMEDY}"
+            f"The {name} of {source.where(first + row)}, {quote(str(table[column][row]))}, is not "
+            f"a {wanted}. {_REMEDY}"
         )
 
     price = f"price with {source.decimal!r} as its decimal mark"
@@ -214,7 +214,7 @@ def _settle(held: Quotes, source: TickTable, faults: _Faults) -> int:
             row = rows.start + int(early.argmax())
             message = (
                 f"The time of {source.where(last_row - row if backwards else row)} is out of "
-                "order. Ticks go by time, with one symbol and one export in each file."
+                "order. A file must hold one export of one symbol, sorted by time."
             )
             faults.add(int(early.sum()), message)
         if not (kept := kept & ~early).all():

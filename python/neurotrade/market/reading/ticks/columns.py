@@ -48,8 +48,8 @@ def find_layout(text: str) -> TickLayout:
     dated = list(islice(timed, layout.SAMPLE_ROWS))
     if not dated:
         raise InputError(
-            "Found no ticks. Each line should hold a time with seconds, a bid and an ask, set "
-            "apart by commas, semicolons or tabs."
+            "Found no ticks. Each line should hold a time with seconds, a bid and an ask. "
+            "Separate them with commas, semicolons or tabs."
         )
     if top < 0:  # unknown names are still names: they forbid a guess by position
         top = max((n for n in range(dated[0]) if sum(map(bool, rows[n])) > 2), default=-1)

@@ -37,14 +37,13 @@ def read_ticks(
     source_timezone: str | None = None,
     shift: Duration | None = None,
 ) -> Ticks:
-    """Read bids and asks as MetaTrader, Dukascopy, HistData and others write them.
+    """Read ticks as MetaTrader, Dukascopy, HistData and other sources write them.
+    The options mean the same as in `read_bars`.
 
-    The options are those of `read_bars`.
-
-    source: a CSV (also .gz, .zip, .bz2, .xz), Parquet or Feather file, a DataFrame, or the array
-        of the MetaTrader5 package's `copy_ticks_*`.
-    columns: what each column holds, in order, as in "time,ask,bid"; or some by name or number from
-        1, as in "bid=Sell,ask=Buy".
+    source: A CSV, Parquet or Feather file, a DataFrame, or the array that
+        `MetaTrader5.copy_ticks_*` returns. A CSV file may be compressed as .gz, .zip, .bz2 or .xz.
+    columns: What the columns hold. List them all in order, as in "time,ask,bid". Or choose some by
+        name or by number from 1, as in "bid=Sell,ask=Buy".
     """
     options = Options(**{name: value for name, value in locals().items() if name != "source"})
     if source is None:
@@ -64,7 +63,7 @@ def read_ticks(
 
 
 def holds_ticks(file: Path, columns: ColumnChoice | None, encoding: str | None) -> bool:
-    """Whether a file begins as ticks do, and not as bars do. What is neither counts as bars."""
+    """Whether the start of a file looks like ticks. Anything else counts as bars."""
     with suppress(InputError, OSError):
         if kind := _arrow_format(file):
             with tables.refusing_damage("file", pa.ArrowException):
@@ -151,9 +150,7 @@ def _of_table(table: Any, options: Options) -> TickTable:
                 else:
                     yield pa.RecordBatch.from_pandas(table.iloc[rows])
             except (pa.ArrowException, AttributeError, ValueError) as error:
-                raise InputError(
-                    f"These are no ticks in a pandas or NumPy table: {error}"
-                ) from error
+                raise InputError(f"Cannot read this table as ticks: {error}") from error
 
     return _of_batches(batches(), len(table), options)
 
