@@ -276,7 +276,9 @@ def test_an_old_statement_with_numbered_rows_and_no_taxes(tmp_path):
         192,
         ["tp"],
     )
-    assert history.notes == ["Its own figures were not found, so they could not be checked."]
+    assert history.notes == [
+        "The report's own figures were not found, so they could not be checked."
+    ]
 
 
 def test_a_statement_with_archived_trades_hedges_and_rows_of_comments(tmp_path):

@@ -187,7 +187,7 @@ def test_the_wrong_prices_are_refused():
         (YEN.with_symbol("EURUSD"), "not the prices that it traded"),
         (BARS.shift_time("700d"), "lies outside"),
         ("EURUSD.csv", "nt.read_bars"),
-        ([BARS, BARS], "a symbol of its own"),
+        ([BARS, BARS], "may appear only once"),
     ]
     for markets, message in cases:
         with pytest.raises(nt.InputError, match=message):

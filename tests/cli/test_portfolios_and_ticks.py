@@ -183,4 +183,4 @@ def test_sizing_and_a_firms_rules_are_options(run, files):
     firm = nt.Broker(daily_loss=0.03, total_loss=0.1)
     breach = nt.backtest(model, nt.read_bars(files[0]), firm, start="2022-04").breach
     assert (found["breach"]["rule"], found["breach"]["equity"]) == (breach.rule, breach.equity)
-    assert "needs one" in run.refused("test", "m", files[0], "--risk", 0.01)
+    assert "needs a stop" in run.refused("test", "m", files[0], "--risk", 0.01)

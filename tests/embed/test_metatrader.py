@@ -210,7 +210,7 @@ def test_stops_are_converted_and_kept_legal():
     assert stops(nt.Decision(1, 200, 300, digits=5), digits=4) == (1.0981, 1.1031)
     assert stops(nt.Decision(1, 20, None, digits=4)) == (1.0981, 0)
     assert stops(nt.Decision(-1, 201, 301), trade_tick_size=0.00025) == (1.10225, 1.09675)
-    with pytest.warns(nt.NeurotradeWarning, match="least distance of 50"):
+    with pytest.warns(nt.NeurotradeWarning, match="smallest distance of 50"):
         assert nt.Decision(1, 30, 30).orders(FLAT, symbol_info(trade_stops_level=50)) == []
     with pytest.raises(nt.InputError, match="0 decimals"):
         stops(nt.Decision(1, 200, digits=0))

@@ -60,7 +60,7 @@ def test_a_retraining_stream_hands_on_the_whole_decision(bars):
 
 @pytest.mark.parametrize("kind", [nt.Forecaster, nt.MLPAdvisor, nt.Classifier])
 def test_settings_that_do_not_go_together(kind):
-    with pytest.raises(nt.InputError, match="needs one"):
+    with pytest.raises(nt.InputError, match="needs a stop"):
         kind(risk=0.01)
     with pytest.raises(nt.InputError, match="both set the volume"):
         kind(risk=0.01, stop_loss=100, lot=1)

@@ -160,7 +160,7 @@ def test_a_strategy_that_can_see_later_bars_is_screened(eurusd):
         def update(self, next_time):
             return 0.1 * np.sign(self.bodies[next_time])
 
-    assert "Driver drives the account" in nt.assess(nt.backtest(Driver(), eurusd)).reason
+    assert "Driver has its own run method" in nt.assess(nt.backtest(Driver(), eurusd)).reason
     assert "Prepared holds values" in nt.assess(nt.backtest(Prepared(), eurusd)).reason
     found = nt.compare({"leak": nt.backtest(Driver(), eurusd), "hold": nt.buy_and_hold(eurusd)})
     assert found.winner == "hold"

@@ -154,7 +154,7 @@ def test_a_mistyped_feature_is_named(text, message):
 
 def test_a_timeframe_that_the_bars_do_not_add_up_to_is_refused(bars):
     for timeframe in ("30min", "90min"):
-        with pytest.raises(nt.InputError, match="these are H1"):
+        with pytest.raises(nt.InputError, match="these bars are H1"):
             f.table(f.rsi().on(timeframe), bars)
 
 

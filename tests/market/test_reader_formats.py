@@ -213,9 +213,9 @@ def test_documents_have_a_limit_of_their_own(path, monkeypatch):
     for module in (documents, reader):
         monkeypatch.setattr(module, "MAX_DOCUMENT_BYTES", 2**20)
     path.write_bytes(gzip.compress(b"[[" + b"1," * 2**20))
-    with pytest.raises(nt.InputError, match="1 MiB, the limit for JSON"):
+    with pytest.raises(nt.InputError, match="1 MiB, which is the limit for JSON"):
         nt.read_bars(path)
     with zipfile.ZipFile(workbook(path, Prices=ROWS), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings2.xml", " " * 2**20)
-    with pytest.raises(nt.InputError, match="1 MiB, the limit for a workbook"):
+    with pytest.raises(nt.InputError, match="1 MiB, which is the limit for a workbook"):
         nt.read_bars(path)

@@ -243,8 +243,8 @@ def test_undefined_figures_are_nan_and_never_an_error(profits):
     [
         ({"profit": "1,5"}, "profit in row 0 is '1,5'"),
         ({"profit": np.inf}, "profit in row 0 is inf,"),
-        ({"type": "long"}, "not buy or sell"),
-        ({"type": 99}, "type in row 0 is 99, not buy or sell"),
+        ({"type": "long"}, "not buy, sell"),
+        ({"type": 99}, "type in row 0 is 99, not buy, sell"),
         ({"type": ["buy"]}, r"type in row 0 is \['buy'\]"),
         ({"symbol": {}}, "not a word or a number"),
         ({"direction": None}, "not in or out"),

@@ -303,7 +303,7 @@ def test_refusals_name_their_cause(eurusd):
         ("has the bars of EURUSD", (two, {"GBPUSD": eurusd}), {}),
         ("another clock", (Watching([]), shifted), {}),
         ("no bars from", (two, markets), {"start": "2030"}),
-        ("whose bars are one too", (two, eurusd), {}),
+        ("the bars as a dict too", (two, eurusd), {}),
     ]:
         with pytest.raises(nt.InputError, match=message):
             nt.backtest(*arguments, **options)

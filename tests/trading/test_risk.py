@@ -72,7 +72,7 @@ def test_arrays_columns_and_decisions_agree():
 def test_refusals():
     bars = rough_market(0).with_symbol("EURUSD")
     for message, settings in [
-        ("needs one", {"risk": 0.01}),
+        ("needs a stop", {"risk": 0.01}),
         ("For 1%, write 0.01", {"risk": 1, "stop_loss": 100}),
         ("multiple of the ATR", {"stop_loss": "2%"}),
         ("multiple of the ATR", {"stop_loss": "0atr"}),
