@@ -36,11 +36,13 @@ XSIMD_INLINE void copy_rows(Matrix to, Matrix from, float factor = 1) {
 template <size_t Vectors>
 NT_FLATTEN void add_strip(const Matrix& y, const Left& left, const Right& right, size_t depth,
                           bool adding) {
-  const auto start = [](auto& sums, size_t) { clear(sums); };
-  const auto finish = [adding, data = y.data, stride = y.stride](auto& sums, size_t row) {
-    float* corner = data + row * stride;
-    if (adding) add_to_tile(sums, corner, stride);
-    store_tile(sums, corner, stride);
+  const auto start = [adding, data = y.data, stride = y.stride](auto& sums, size_t row) {
+    for_tile(sums, [=](Floats& sum, size_t r, size_t c) {
+      sum = adding ? load(data + (row + r) * stride + c) : Floats(0.f);
+    });
+  };
+  const auto finish = [data = y.data, stride = y.stride](auto& sums, size_t row) {
+    store_tile(sums, data + row * stride, stride);
   };
   Strip<Vectors>{left, right, depth}.multiply(y.rows, start, finish);
 }
@@ -97,8 +99,8 @@ class Head {
   }
 
   void forward(Matrix y, float* kept) const {
-    for (size_t first = 0; first < band_.tokens; first += panel) {
-      const Range queries = band_.all().part(first, panel), keys = band_.keys(queries);
+    for (size_t first = 0; first < band_.tokens; first = band_.queries(first).end) {
+      const Range queries = band_.queries(first), keys = band_.keys(queries);
       float* softmax = kept ? kept : softmax_;
       weigh(softmax, queries, keys);
       for (size_t key = keys.begin; key < keys.end; key += most_keys) {
@@ -113,8 +115,8 @@ class Head {
   void backward(Matrix dqkv, Matrix dy, Matrix y, float* kept, bool biased) const {
     fill(dkeys_, 0, band_.tokens * stride_);
     fill(dvalues_, 0, band_.tokens * stride_);
-    for (size_t first = 0; first < band_.tokens; first += panel) {
-      const Range queries = band_.all().part(first, panel), keys = band_.keys(queries);
+    for (size_t first = 0; first < band_.tokens; first = band_.queries(first).end) {
+      const Range queries = band_.queries(first), keys = band_.keys(queries);
       float* softmax = kept ? kept : softmax_;
       if (!kept) weigh(softmax, queries, keys);
       // The output's gradient takes the 1 / sum that the weights lack.
@@ -164,6 +166,7 @@ class Head {
     const std::ptrdiff_t* places = bias_places_ + keys.begin;
     Floats top[2] = {Floats(unseen), Floats(unseen)}, total[2] = {Floats(0.f), Floats(0.f)};
     const auto start = [=](auto& sums, size_t row) {
+      prefetch_tile(sums, weights + (row + most_keys) * panel, panel);
       for_tile(sums,
                [=](Floats& sum, size_t r, size_t c) { sum = load(bias + places[row + r] + c); });
     };
@@ -201,7 +204,8 @@ class Head {
                                  bool biased) const {
     float *const dlogits = dlogits_, *const dbias = dbias_.data + query;
     const std::ptrdiff_t* places = dbias_places_ + keys.begin;
-    const auto start = [=](auto& sums, size_t) {
+    const auto start = [=](auto& sums, size_t row) {
+      prefetch_tile(sums, weights + (row + most_keys) * panel, panel);
       for_tile(sums, [=](Floats& sum, size_t, size_t c) { sum = load(means + c); });
     };
     const auto finish = [=](auto& sums, size_t row) {
@@ -350,8 +354,8 @@ template <Isa>
 size_t attention_memory(size_t tokens, size_t group, size_t window, bool causal) {
   const Band band{tokens, group, window, causal};
   size_t size = 0;
-  for (size_t first = 0; first < tokens; first += panel) {
-    size += softmax_size(band.keys(band.all().part(first, panel)).size());
+  for (size_t first = 0; first < tokens; first = band.queries(first).end) {
+    size += softmax_size(band.keys(band.queries(first)).size());
   }
   return size;
 }

@@ -23,6 +23,13 @@ struct Band {
 
   Range all() const { return {0, tokens}; }
 
+  // The panel of queries that starts at `first`. If half a panel would be left over, it comes
+  // first, because the first queries see the fewest keys.
+  Range queries(size_t first) const {
+    const bool half = first == 0 && causal && (tokens - 1) % panel < lanes;
+    return all().part(first, half ? lanes : panel);
+  }
+
   Range keys(Range queries) const {
     const size_t oldest = queries.begin / group, newest = (queries.end - 1) / group;
     return {oldest < window ? 0 : (oldest + 1 - window) * group,

@@ -69,17 +69,23 @@ void map_with(Matrix y, Matrix a, Matrix b, Matrix c, float scale, float shift, 
 
 Floats exponential(Floats x) { return two_to(min(x * log2_e, Floats(128.f))); }
 
-template <class Word>
-Word mix(Word v) {
-  v = (v ^ (v >> 16)) * Word(0x7feb352du);
-  v = (v ^ (v >> 15)) * Word(0x846ca68bu);
+Words mix(Words v) {
+  v = (v ^ (v >> 16)) * Words(0x7feb352du);
+  v = (v ^ (v >> 15)) * Words(0x846ca68bu);
   return v ^ (v >> 16);
 }
 
+// The upper half of each product.
+Words high_product(Words a, std::uint32_t b) {
+  const auto both = xsimd::bitwise_cast<std::uint64_t>(a);
+  const std::uint64_t lower = 0xffffffff;
+  return xsimd::bitwise_cast<std::uint32_t>(((both & lower) * b >> 32) | ((both >> 32) * b & ~lower));
+}
+
 // Half a turn of `shuffle`.
-std::uint32_t shifted(std::uint32_t value, std::uint32_t limit, std::uint32_t key) {
-  value += static_cast<std::uint32_t>(std::uint64_t{mix(key)} * limit >> 32);
-  return std::min(value, value - limit);  // which wraps around unless it has reached the limit
+Words shifted(Words value, std::uint32_t limit, Words key) {
+  value += high_product(mix(key), limit);
+  return min(value, value - limit);  // which wraps around unless it has reached the limit
 }
 
 }  // namespace
@@ -89,19 +95,30 @@ void shuffle(Matrix index, Matrix order, Matrix first, Matrix rows) {
   std::memcpy(given, order.data, sizeof given);
   const auto [key, count, across, start] = given;
   const std::uint32_t down = across ? (count + across - 1) / across : 0;
-  for (size_t r = 0; r < index.rows; ++r) {
-    auto place = static_cast<std::uint32_t>(first.integer(0) + index.first_row + r);
-    const bool inside = place < count;
-    for (bool again = inside && across; again; again = place >= count) {
-      std::uint32_t high = place / across, low = place % across;
-      for (std::uint32_t turn = 0; turn < 6; turn += 2) {
-        high = shifted(high, down, key + 0x9e3779b9u * turn + low);
-        low = shifted(low, across, key + 0x9e3779b9u * (turn + 1) + high);
+  for (size_t row = 0; row < index.rows; row += lanes) {
+    const auto from = static_cast<std::uint32_t>(first.integer(0) + index.first_row + row);
+    Words places = lane_numbers<std::uint32_t>() + from;
+    const auto inside = places < Words(count);
+    std::uint32_t found[lanes];
+    if (across) {
+      Words low = lane_numbers<std::uint32_t>() + from % across, high(from / across);
+      for (auto over = low >= Words(across); any(over); over = low >= Words(across)) {
+        low = select(over, low - across, low);
+        high = select(over, high + 1u, high);
       }
-      place = high * across + low;
+      for (auto again = inside; any(again); again = again & (places >= Words(count))) {
+        for (std::uint32_t turn = 0; turn < 6; turn += 2) {
+          high = shifted(high, down, low + (key + 0x9e3779b9u * turn));
+          low = shifted(low, across, high + (key + 0x9e3779b9u * (turn + 1)));
+        }
+        places = select(again, high * across + low, places);
+      }
     }
-    place = !inside ? ~0u : rows ? rows.integer(size_t{start} + place) : place;
-    std::memcpy(index[r], &place, sizeof place);
+    select(inside, places, Words(~0u)).store_unaligned(found);
+    for (size_t i = 0; i < std::min(lanes, index.rows - row); ++i) {
+      if (rows && found[i] != ~0u) found[i] = rows.integer(size_t{start} + found[i]);
+      std::memcpy(index[row + i], found + i, sizeof *found);
+    }
   }
 }
 

@@ -43,7 +43,11 @@ template <size_t Vectors>
 NT_FLATTEN void multiply_strip(const Product& p, size_t column) {
   const Right right{p.right.data + column / panel * p.right.panel_step, p.right.depth_step,
                     p.right.panel_step};
-  const auto start = [](auto& sums, size_t) { clear(sums); };
+  const Matrix& late = p.slope_at ? p.slope_at : p.y;  // what the end of a tile would wait for
+  const auto start = [&](auto& sums, size_t row) {
+    if (p.depth >= 64) prefetch_tile(sums, late[row] + column, late.stride);
+    clear(sums);
+  };
   const auto finish = [&]<size_t Rows>(Floats(&sums)[Rows][Vectors], size_t row) {
     if (p.add) add_to_tile(sums, p.add[row] + column, p.add.stride);
     if (p.activation != Function::linear) {

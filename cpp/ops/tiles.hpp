@@ -47,6 +47,14 @@ XSIMD_INLINE void store_tile(Tile& sums, float* target, size_t stride) {
   for_tile(sums, [=](Floats& sum, size_t r, size_t c) { store(target + r * stride + c, sum); });
 }
 
+// Asks for the memory of a tile, which then arrives while the tile's sums are made.
+template <class Tile>
+XSIMD_INLINE void prefetch_tile(Tile& sums, const float* source, size_t stride) {
+  for_tile(sums, [=](Floats&, size_t r, size_t c) {
+    if (c % cache_line == 0) NT_PREFETCH(source + r * stride + c);
+  });
+}
+
 // left @ right, for `Vectors` vectors of columns. Each value is summed in order of depth, so it
 // does not depend on the rows around it.
 template <size_t Vectors>

@@ -15,6 +15,7 @@ inline namespace NT_ISA {
 using std::size_t;
 using Words = xsimd::batch<std::uint32_t>;
 
+constexpr size_t cache_line = 16;  // floats
 constexpr float log2_e = std::numbers::log2e_v<float>;
 constexpr float lrelu_leak = 0.01f;
 constexpr float norm_epsilon = 1e-5f;
@@ -28,7 +29,7 @@ constexpr size_t equal_part(size_t count, size_t most) {
 
 // A stride of whole cache lines, and an odd number of them, so that rows spread over the cache's
 // sets.
-constexpr size_t spread(size_t cols) { return (divide_up(cols, 16) | 1) * 16; }
+constexpr size_t spread(size_t cols) { return (divide_up(cols, cache_line) | 1) * cache_line; }
 
 XSIMD_INLINE Floats load(const float* source) { return Floats::load_unaligned(source); }
 XSIMD_INLINE void store(float* target, Floats values) { values.store_unaligned(target); }
