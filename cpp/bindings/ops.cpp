@@ -42,6 +42,11 @@ void bind_ops(py::module_ module) {
     return dispatch(
         [&](auto isa) { return attention_memory<isa()>(tokens, group, window, causal); });
   });
+  module.def("all_finite", [](const Array<float>& values) {
+    const auto floats = view(values);
+    const LongCall long_call;
+    return all_finite(floats);
+  });
   py::class_<Buffer, SharedBuffer>(module, "Buffer")
       .def(py::init<size_t>())
       .def_static("borrow", &borrow_buffer)
@@ -52,7 +57,8 @@ void bind_ops(py::module_ module) {
         return Array<float>(buffer.size(), buffer.data(), self);
       });
   py::class_<Operand>(module, "Operand")
-      .def(py::init<SharedBuffer, size_t, size_t, size_t, size_t, size_t, size_t, size_t, bool>());
+      .def(py::init<SharedBuffer, size_t, size_t, size_t, size_t, size_t, size_t, size_t, bool,
+                    bool>());
   py::class_<Call>(module, "Call").def(py::init<std::string, std::vector<Call::Value>>());
   py::class_<Job>(module, "Job")
       .def(py::init<std::vector<Call>, std::vector<Call>, size_t, size_t, size_t>());

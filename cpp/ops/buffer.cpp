@@ -1,11 +1,14 @@
 #include "ops/buffer.hpp"
 
+#include <bit>
 #include <cstdlib>
 #include <string>
 
 #include "ops/matrix.hpp"
+#include "runtime/aligned.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/large.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace nt::ops {
 
@@ -31,6 +34,20 @@ float* grow(std::unique_ptr<Buffer>& buffer, std::size_t size) {
 float* workspace(std::size_t size) {
   thread_local std::unique_ptr<Buffer> memory;
   return grow(memory, size);
+}
+
+bool all_finite(std::span<const float> values) {
+  constexpr std::size_t part = 1 << 18;
+  std::atomic<bool> finite = true;
+  parallel_for(divide_up(values.size(), part), [&](std::size_t task) {
+    const auto rest = values.subspan(task * part);
+    std::uint32_t carries = 0;  // only the highest exponent carries into the sign
+    for (const float value : rest.first(std::min(part, rest.size()))) {
+      carries |= (std::bit_cast<std::uint32_t>(value) & 0x7f800000) + 0x00800000;
+    }
+    if (carries >> 31) finite = false;
+  });
+  return finite;
 }
 
 }  // namespace nt::ops

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 namespace nt::ops {
 
@@ -35,5 +36,7 @@ using SharedBuffer = std::shared_ptr<Buffer>;
 
 // At least `size` floats of `buffer`, which is replaced if it is missing or too small.
 float* grow(std::unique_ptr<Buffer>& buffer, std::size_t size);
+
+bool all_finite(std::span<const float> values);
 
 }  // namespace nt::ops

@@ -68,7 +68,7 @@ XSIMD_INLINE void pack_panel(float* packed, float* dbias, Matrix dy) {
   });
 }
 
-void add_weight_gradient(Matrix dweight, float* dbias, Left inputs, Matrix dy) {
+void add_weight_gradient(Matrix dweight, bool fresh, float* dbias, Left inputs, Matrix dy) {
   constexpr size_t width = many_registers ? 2 * panel : panel;
   alignas(64) float packed[most_depth * width];
   for (size_t column = 0; column < dy.cols; column += width) {
@@ -77,16 +77,31 @@ void add_weight_gradient(Matrix dweight, float* dbias, Left inputs, Matrix dy) {
       pack_panel(packed + c * dy.rows, dbias ? dbias + column + c : nullptr,
                  dy.columns(column + c, panel));
     }
-    multiply({strip, inputs, packed_right(packed, dy.rows), dy.rows, strip});
+    multiply({strip, inputs, packed_right(packed, dy.rows), dy.rows, fresh ? Matrix{} : strip});
   }
+}
+
+// A few outputs would leave most lanes empty, so this works out the gradient's transpose.
+void add_narrow_gradient(Matrix dweight, Matrix dbias, Matrix x, Matrix dy) {
+  const size_t stride = whole_vectors(x.cols);
+  const Matrix turned{workspace(dy.cols * stride), dy.cols, stride, stride};
+  multiply({turned, {dy.data, 1, dy.stride}, {x.data, x.stride}, x.rows});
+  for (size_t c = 0; c < dy.cols; ++c) {
+    for (size_t k = 0; k < x.cols; ++k)
+      dweight[k][c] = turned[c][k] + (dweight.fresh ? 0 : dweight[k][c]);
+  }
+  if (dbias) reduce(dbias, dy, {}, 1, true);
 }
 
 }  // namespace
 
 void dense_weight_gradient(Matrix dweight, Matrix dbias, Matrix x, Matrix dy) {
+  if (dbias.fresh) fill(dbias.data, 0, dbias.cols);
+  if (4 * dy.cols <= lanes) return add_narrow_gradient(dweight, dbias, x, dy);
   const size_t depth = equal_part(x.rows, most_depth);
   for (size_t row = 0; row < x.rows; row += depth) {
-    add_weight_gradient(dweight, dbias.data, {x[row], 1, x.stride}, dy.band(row, depth));
+    add_weight_gradient(dweight, dweight.fresh && row == 0, dbias.data, {x[row], 1, x.stride},
+                        dy.band(row, depth));
   }
 }
 

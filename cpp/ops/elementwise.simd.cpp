@@ -79,7 +79,8 @@ Words mix(Words v) {
 Words high_product(Words a, std::uint32_t b) {
   const auto both = xsimd::bitwise_cast<std::uint64_t>(a);
   const std::uint64_t lower = 0xffffffff;
-  return xsimd::bitwise_cast<std::uint32_t>(((both & lower) * b >> 32) | ((both >> 32) * b & ~lower));
+  return xsimd::bitwise_cast<std::uint32_t>(((both & lower) * b >> 32) |
+                                            ((both >> 32) * b & ~lower));
 }
 
 // Half a turn of `shuffle`.

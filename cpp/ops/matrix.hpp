@@ -27,6 +27,7 @@ struct Matrix {
   float* data = nullptr;
   std::size_t rows = 0, cols = 0, stride = 0;
   std::size_t first_row = 0;  // its place in the whole batch
+  bool fresh = false;         // a sum that nothing has added to yet, and that was not zeroed
 
   explicit operator bool() const { return data != nullptr; }
   float* operator[](std::size_t row) const { return data + row * stride; }

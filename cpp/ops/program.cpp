@@ -31,6 +31,7 @@ struct FlushSubnormals {};
 struct Place {
   size_t step, group, member, first_sample, samples;
   float* local;
+  bool first_shard;  // of its group
 };
 
 void run_calls(const std::vector<Call>& calls, const Place& place) {
@@ -45,7 +46,10 @@ void run_calls(const std::vector<Call>& calls, const Place& place) {
                                      place.group * operand.per_group +
                                      place.member * operand.per_member,
                                  operand.batched ? place.samples * operand.rows : operand.rows,
-                                 operand.cols, operand.stride, first_row};
+                                 operand.cols,
+                                 operand.stride,
+                                 first_row,
+                                 operand.starts_sum && place.first_shard};
     }
     call.kernel.run(arguments);
   }
@@ -192,7 +196,8 @@ void Program::run_group(const Job& job, size_t group, size_t step) const {
     if (job.shards > 1 && Clock::now() > interruptible_from_) check_interrupt();
     [[maybe_unused]] const FlushSubnormals flush;
     const size_t begin = shard * job.batch / job.shards, end = (shard + 1) * job.batch / job.shards;
-    const Place place{step, group, member_, begin, end - begin, grow(local, local_size_)};
+    const Place place{step,          group, member_, begin, end - begin, grow(local, local_size_),
+                      shard == first};
     if (shard == first && !job.opening.empty()) run_calls(job.opening, place);
     run_calls(job.calls, place);
   }

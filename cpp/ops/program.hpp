@@ -19,6 +19,7 @@ struct Operand {
   std::size_t offset, rows, cols, stride;
   std::size_t per_step, per_group, per_member;  // what the offset grows by
   bool batched;                                 // if so, `rows` are those of one sample
+  bool starts_sum;                              // in the first shard of a group it is `fresh`
 };
 
 struct Call {

@@ -248,6 +248,16 @@ def test_a_blow_up_does_not_lose_the_best_weights(rng):
     np.testing.assert_equal(net.weights, kept)
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("row", [0, 2**18 - 1, 2**18, 600_000])
+def test_one_bad_value_is_found_anywhere_in_a_large_table(bad, row):
+    values = np.full(600_001, np.finfo(np.float32).min)
+    assert len(nn.Table(values)) == len(values)
+    values[row] = bad
+    with pytest.raises(nt.InputError, match=f"{bad} in row {row}"):
+        nn.Table(values)
+
+
 def test_summary_counts_the_parameters():
     layers = [nn.BatchNorm().copy(frozen=True), nn.Dense(500, "tanh"), nn.Dense(500), nn.Dense(3)]
     lines = nn.Sequential(layers).build((480,)).summary().splitlines()

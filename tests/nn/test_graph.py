@@ -147,14 +147,15 @@ def test_an_encoder_a_policy_and_a_vector_train_together_as_in_pytorch(device, r
             assert_close(values, twin.weights[name], name)
 
 
-def test_a_network_used_twice_adds_both_gradients(device, rng):
-    net = nn.Sequential([nn.Dense(140, "tanh")], device).build((140,))
-    x, twin = rng.normal(size=(100, 140)), Twin(net)
-    graph = nn.Graph(100, device)
-    hidden = net(graph.input("x", 140))
+@pytest.mark.parametrize(("size", "batch"), [(140, 100), (40, 3000)])
+def test_a_network_used_twice_adds_both_gradients(size, batch, device, rng):
+    net = nn.Sequential([nn.Dense(size, "tanh")], device).build((size,))
+    x, twin = rng.normal(size=(batch, size)), Twin(net)
+    graph = nn.Graph(batch, device)
+    hidden = net(graph.input("x", size))
     graph.backward((net(hidden) + hidden).square().mean(), net)
     graph.output_gradients(net)
-    found = graph.run(x=[x])
+    found = graph.run(x=[-x, x])  # nothing of the first step may stay in the sums
     (twin(twin(tensor(x))) + twin(tensor(x))).square().mean().backward()
     for name, weight in twin.weights.items():
         assert_close(found[name], weight.grad, name)

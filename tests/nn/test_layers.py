@@ -87,6 +87,7 @@ def test_every_instruction_set_matches_pytorch(isa, rng):
         ([nn.Dense(211, "tanh"), nn.Dense(157, "sigmoid"), nn.Dense(3)], (301,), 263),
         ([nn.BatchNorm(), nn.Dense(150), nn.BatchNorm("batch"), nn.Dense(3)], (170,), 131),
         ([nn.Dense(259, "tanh"), nn.Dense(261)], (271,), 300),
+        ([nn.Dense(37, "tanh"), nn.Dense(2)], (90,), 3001),  # several shards in each group
         ([nn.LSTM(67), nn.Dense(3)], (11, 5), 77),
         ([nn.Embedding(18), nn.Transformer(1, 3, 8), nn.Dense(2)], (23, 5), 37),
     ],

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotrade._core import ops as native
 from neurotrade.nn.device import Device
 from neurotrade.nn.memory import Buffer, Floats, Matrix, Shape
 from neurotrade.runtime import checks
@@ -43,8 +44,8 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
 
 def finite(name: str, values: ArrayLike) -> Floats:
     floats = as_floats(name, values)
-    if not (good := np.isfinite(floats)).all():
-        place = good.argmin()
+    if not native.all_finite(floats):
+        place = np.isfinite(floats).argmin()
         row, *rest = map(int, np.unravel_index(place, floats.shape or (1,)))
         column = f", column {rest[0] if len(rest) == 1 else tuple(rest)}" if rest else ""
         raise InputError(

@@ -35,7 +35,7 @@ class CpuBuffer(Buffer):
 
     def finite_rows(self, count: int = 1) -> Flags:
         values = self.native.view().reshape(count, -1)
-        return np.isfinite(values.max(axis=1)) & np.isfinite(values.min(axis=1))  # needs no memory
+        return np.array([native.all_finite(row) for row in values])
 
 
 class CpuProgram(Program):
@@ -81,8 +81,9 @@ class CpuProgram(Program):
             self._memory[memory] = buffer
         per_group = memory.size // job.groups if memory is job.partials else 0
         rows = rows // job.batch if batched else rows
+        starts_sum = matrix in job.unzeroed
         return native.Operand(
-            buffer, offset, rows, cols, stride, advance, per_group, spacing, batched
+            buffer, offset, rows, cols, stride, advance, per_group, spacing, batched, starts_sum
         )
 
 

@@ -8,7 +8,7 @@ only between phases.
 Whatever sets the order of a sum is derived from the shapes alone, never from the thread count.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -31,6 +31,7 @@ class Job:
         self.opening: list[Op] = []
         self.local: dict[object, int] = {}  # what lies in the thread's memory, and where
         self.partials: Total | None = None  # (groups, any): each group's own sums
+        self.unzeroed: set[Matrix] = set()  # the sums that a group's first shard overwrites
 
 
 class Plan:
@@ -131,7 +132,7 @@ def _keep_softmax(run: list[Op]) -> Iterator[Op]:
 
 def _give_partials(job: Job) -> list[Op]:
     """Point the job's sums at a copy for each group, and return what adds the copies up."""
-    added = {m for op in job.ops for m, out in op.matrices() if out and isinstance(m.memory, Total)}
+    added = [m for op in job.ops for m, out in op.matrices() if out and isinstance(m.memory, Total)]
     if job.groups == 1 or not added:
         return []
     spans: dict[Any, list[list[Matrix]]] = defaultdict(list)
@@ -149,7 +150,7 @@ def _give_partials(job: Job) -> list[Op]:
         targets.append((Matrix(members[0].memory, 1, end - start, end - start, start), size))
         size += round_up(end - start, _LINE)
     job.partials = partials = Total(job.groups * size)
-    job.opening = [_fill(Matrix(partials, 1, size, size))]
+    writers = Counter(offsets[m] for m in added)
     for place, op in enumerate(job.ops):
         moved = {
             name: m._replace(memory=partials, offset=offsets[m])
@@ -157,6 +158,11 @@ def _give_partials(job: Job) -> list[Op]:
             if m in offsets
         }
         job.ops[place] = op.replace(**moved) if moved else op
+        for matrix in moved.values():
+            if isinstance(op, o.DenseWeightGradient) and writers[matrix.offset] == 1:
+                job.unzeroed.add(matrix)
+            else:
+                job.opening.append(_fill(matrix))
     return [o.Reduce(y, whole(partials, size).columns(start, y.cols)) for y, start in targets]
 
 
