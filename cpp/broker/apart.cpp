@@ -1,5 +1,6 @@
-// Where the margin is ample and nothing goes by the equity, the symbols of a portfolio do not touch
-// one another. Each is then traded alone, which is many times faster, and the results are added.
+// If the margin is ample and nothing depends on the equity, the symbols of a portfolio do not
+// affect each other. Each is then traded alone, which is many times faster, and the results are
+// added.
 #include <algorithm>
 #include <atomic>
 #include <iterator>

@@ -20,7 +20,7 @@ double capped_price(const Position& position, double bid, double spread) {
                   std::max(position.stop_loss, position.take_profit));
 }
 
-// Carries requests out as they come. They name what they concern by its ticket.
+// Carries out each request at once. A request names its position or order by the ticket.
 struct Execution {
   Book& book;
 
@@ -40,7 +40,7 @@ struct Execution {
   void open(const Order& order) { book.send(order); }
 };
 
-// The plan goes by copies, which its requests leave as they are.
+// The plan reads copies of the positions and orders, because its requests change the originals.
 NT_APART void pursue_in_full(Book& book, const Aim& aim, bool with_orders) {
   const auto held = book.positions();
   const auto waiting = book.orders().first(with_orders ? book.orders().size() : 0);
@@ -242,7 +242,7 @@ double Book::side_margin(std::int64_t side) const {
   return total;
 }
 
-// Opposite positions pay for the larger side.
+// Opposite positions need margin only for the larger side.
 double Book::own_margin() const {
   return positions_.size() == 1 ? positions_[0].margin : std::max(side_margin(+1), side_margin(-1));
 }
@@ -261,7 +261,7 @@ double Book::floating_at(double bid, double spread) const {
 }
 
 void Book::book(Deal deal) {
-  // A stop-out that a symbol with shorter bars has caused bears a time inside this one's bar.
+  // A symbol with shorter bars can cause a stop-out at a time inside this symbol's bar.
   last_deal_ = deal.time = std::max(deal.time, last_deal_);
   booked_ += deal.cents();
   money().add(deal.cents());
@@ -351,7 +351,7 @@ void Book::exit(std::size_t index, std::int64_t steps, const Fill& fill) {
     position.margin -= share(position.margin);
     position.steps -= steps;
   }
-  // No bar is tested while the account is flat, so its last deal is.
+  // No bar is checked while the account is flat, so the check happens after its last deal.
   if (account().has_rules() && positions_.empty() &&
       std::ranges::all_of(books_, [](const Book* other) { return other->positions_.empty(); })) {
     money().watch(balance(), balance(), last_deal_);
@@ -374,7 +374,7 @@ void Book::exit_all_at_close() {
   exit_all({time, quotes_->close(bar_), quotes_->spreads(bar_).close}, Reason::end);
 }
 
-// A stop that the price has jumped over fills where it lands, for better or worse.
+// A stop that the price has jumped over fills at the new price, whether that is better or worse.
 void Book::fill_gaps(const Mark& mark) {
   for (std::size_t index = 0; index < positions_.size();) {
     const Position& position = positions_[index];

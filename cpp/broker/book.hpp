@@ -5,8 +5,8 @@
 // stop-out and the stops inside the bar, and moves to the next. Whatever needs an opened bar opens
 // it, except where an index into positions() or a value at the open is concerned.
 //
-// A book has an account of its own, until it joins those of other symbols on theirs. It is a few
-// numbers and its positions, so many can share one table.
+// A book has its own account until it joins the shared account of a portfolio. A book is only a
+// few numbers and its positions, so many books can share one table of quotes.
 #pragma once
 
 #include <span>
@@ -44,7 +44,7 @@ class Book {
   void close_bar();
   // Closes every bar before `stop`.
   void advance(std::size_t stop);
-  // Passes those of them in which nothing can happen, up to the first in which something may.
+  // Skips the bars before `stop` in which nothing can happen. It halts at the first other bar.
   void pass_quiet_bars(std::size_t stop);
   // Closes every position at the last close. A bar that was opened is traded to its end first.
   void finish();
@@ -58,8 +58,8 @@ class Book {
   static double trade_parts(Books trading, Books all);
   void leave_bar();
 
-  // Sends the planned requests for an aim at the next open. The pending orders are the aim's to
-  // cancel only if `with_orders`.
+  // Sends the planned requests for an aim at the next open. The aim may cancel pending orders
+  // only if `with_orders` is set.
   void pursue(const Aim& aim, bool with_orders = false);
   // The conditions at the open of bar(). Only a volume that follows from a risk needs the money.
   Conditions conditions(bool with_money = false) const;

@@ -34,7 +34,7 @@ class OpenPositions {
     if ((held.volume -= volume) > 0) add(held);
   }
 
-  // Of exactly this volume, the one nearest to `price`; of several there, the oldest.
+  // The position of exactly this volume that is nearest to `price`. The oldest wins a tie.
   Held nearest_equal(std::int64_t volume, double price) const {
     Held best;
     const auto consider = [&](auto place) {
@@ -48,7 +48,7 @@ class OpenPositions {
     return best;
   }
 
-  // The same among larger ones, of which the exit closed a part. It looks at those near `price`.
+  // The same for a partial close. It looks only at larger positions that are near `price`.
   Held nearest_larger(std::int64_t volume, double price) const {
     constexpr int most_looks = 64;
     Held best;

@@ -105,7 +105,7 @@ struct Conditions {
   double entry_price(std::int64_t side) const { return bid + spreads_to_close(-side) * spread; }
   double exit_price(std::int64_t side) const { return bid + spreads_to_close(side) * spread; }
 
-  // An order with its stops as prices. A risk makes `steps` count for nothing.
+  // An order with its stops as prices. With a risk, `steps` is ignored.
   Order order(std::int64_t side, std::int64_t steps, const Stops& stops,
               const Trigger& trigger = {}) const {
     const auto distance = [](double points) { return points > 0 ? round_cents(points) : infinity; };
@@ -127,7 +127,7 @@ struct Conditions {
     return sign * (price - stop_loss) >= stops_level && sign * (take_profit - price) >= stops_level;
   }
 
-  // What a broker says to an order, if the money is there.
+  // The broker's answer to an order, without the check of the margin.
   Outcome judge(const Order& order) const {
     if (order.steps < min_steps) return Outcome::volume_too_small;
     if (order.steps > max_steps) return Outcome::volume_too_large;

@@ -8,7 +8,7 @@
 namespace nt {
 namespace {
 
-// A bar's prices for one side's entries or exits, times that side: up is always good for it.
+// A bar's entry or exit prices for one side, multiplied by the side, so that higher is better.
 struct Path {
   double open, top, bottom, close;
 
@@ -37,7 +37,7 @@ void Book::cancel(std::size_t index) {
   ++tally_.pending.cancelled;
 }
 
-// An order that lacks the margin is dropped. Tells whether it opened a position.
+// An order that lacks the margin is dropped. Returns whether a position was opened.
 bool Book::fill(const Order& order, double price, const Mark& mark) {
   if (account().ended() || account().ruined()) return false;
   const double slippage = order.trigger.limit > 0 ? 0 : quotes_->terms().slippage;

@@ -1,4 +1,4 @@
-// The bars and ticks in which nothing happens to a book, which are most. They are passed at once.
+// In most bars and ticks, nothing happens to a book. This file skips many of them at once.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -27,8 +27,8 @@ void Book::pass_quiet_bars(std::size_t stop) {
   }
 }
 
-// Passes the ticks that set off no stop and no order, and values the positions at the worst of them
-// alone. False, and nothing done, if that one is near a stop-out.
+// Skips the ticks that trigger no stop and no order, and values the positions only at the worst of
+// these ticks. If the worst tick is near a stop-out, it does nothing and returns false.
 bool Book::pass_calm_ticks() {
   std::array<double, 2> least{-infinity, -infinity}, most{infinity, infinity};  // bid, ask
   std::array<double, 2> weights{};

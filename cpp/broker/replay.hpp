@@ -1,4 +1,4 @@
-// What positions that were traded elsewhere were worth between their deals, on a table of quotes.
+// Values the positions of an imported report between their deals, on a table of quotes.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 """`market`: a broad set of features that suits any symbol and timeframe, in groups.
+
 A move is measured in units of the usual move of a bar, and a horizon is measured in bars. Nearly
 all features are 0 until their window is full, so they have a value from the second bar on.
 """
@@ -15,6 +16,7 @@ from neurotrade.market import times
 
 class Group(NamedTuple):
     """Some features, with three prior probabilities.
+
     alone: that one of these features predicts the move by itself.
     signal: that one of them predicts the move under some condition.
     condition: that one of them is such a condition.

@@ -18,6 +18,7 @@ _LONGEST_KEY = 120
 
 class Feature:
     """A value for each closed bar. A feature uses only that bar and earlier bars.
+
     The value is NaN during the warm-up. You can combine features and numbers with + - * / and
     abs(). A division by 0 gives 0. A comparison with < or > gives 1 or 0.
 

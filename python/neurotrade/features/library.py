@@ -60,6 +60,7 @@ def price(kind: str = "close") -> Feature:
 @_built_in
 def moving_average(period: int, *, method: str = "sma", of: Source = "close") -> Feature:
     """A moving average over `period` bars.
+
     method: The kind of average: "sma", "ema", "smma" or "lwma".
     of: What is averaged: the name of a price, the name of a column, or another feature. The other
         features take `of` in the same way.
@@ -153,6 +154,7 @@ def relative_volume(period: int = 24) -> Feature:
 @_built_in
 def calendar(part: str) -> Feature:
     """A part of the time at which the bar opened.
+
     part: One of "minute", "hour", "weekday" (Sunday is 0), "hour_of_week", "part_of_week" (each
         part has six hours), "day", "month" and "days_left" (in the month, after that day).
     """

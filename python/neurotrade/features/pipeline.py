@@ -149,6 +149,7 @@ class Window:
 
 def longer_length(step: Feature, timeframe: int) -> int:
     """The length of the longer bars of an "on" step.
+
     A second parameter makes the step lenient: bars that do not add up to the length are then used
     as they are.
     """

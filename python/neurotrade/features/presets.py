@@ -27,6 +27,7 @@ def _three_periods(name: str, given: Any) -> tuple[int, ...]:
 
 class FeatureSettings(Settings):
     """The features that a model receives.
+
     features: More features for the model. Give names of columns of the bars, or built-in features
         such as rsi(7).
     """
@@ -44,6 +45,7 @@ class FeatureSettings(Settings):
 
 class Periods(Settings):
     """The settings of the indicators. The defaults are the same as in MetaTrader.
+
     rsi_period: The period of the RSI, in bars.
     rsi_price: The applied price of the RSI, such as close or typical.
     cci_period: The period of the CCI, in bars.
@@ -83,6 +85,7 @@ def raw(periods: Periods) -> Preset:
 @functools.lru_cache(maxsize=64)
 def relative(periods: Periods) -> Preset:
     """The features of `raw` in units that mean the same for any symbol.
+
     Prices are in ATRs, and the volume is relative to its average. The hour is given as waves, from
     which a network can pick out any hour.
     """

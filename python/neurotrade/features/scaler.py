@@ -17,6 +17,7 @@ from neurotrade.runtime.files import Arrays
 @dataclass(frozen=True, eq=False)
 class Scaler:
     """Picks `columns` from rows of `size` values, and gives (value - mean) * factor.
+
     The result is cut off at +-limit, so that one extreme bar cannot fill a network with infinities.
     """
 
@@ -29,6 +30,7 @@ class Scaler:
     @classmethod
     def of(cls, rows: NDArray[Any], limit: float, columns: Iterable[int] | None = None) -> Self:
         """Scales to the standard deviations of `rows`, in the precision of `rows`.
+
         A constant column gets the factor 0. The model learned nothing from it, so its later changes
         must not count.
         """

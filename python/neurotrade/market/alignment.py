@@ -19,6 +19,7 @@ def by_time(
     name: str, values: Any, seconds: Seconds, timeframe: int, utc: bool, before: Any = None
 ) -> Any:
     """Gives a dated Series or DataFrame one row for each of `seconds`. Other values pass.
+
     Without `before`, a bar that has no value gets the last earlier value, or else NaN. With
     `before`, the bars before the first value get `before`, and every later bar needs its own value.
     """

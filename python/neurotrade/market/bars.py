@@ -60,6 +60,7 @@ class _Facts(NamedTuple):
 
 class Bars:
     """The bid prices of one symbol, oldest first.
+
     The arrays are copied, and the copies are read-only. A slice shares the arrays of its bars. A
     back-test refuses prices that were never traded, such as Heikin-Ashi candles or prices with an
     unadjusted split.
@@ -404,6 +405,7 @@ class Bars:
 
     def assign(self, **columns: ArrayLike) -> "Bars":
         """These bars with new columns. A column of the same name is replaced.
+
         A Series is matched to the bars by its times. A bar without a value gets the last earlier
         value.
         """
@@ -423,6 +425,7 @@ class Bars:
 
     def join(self, **others: "Bars") -> "Bars":
         """These bars with the columns of another symbol or timeframe, such as "NAME.close".
+
         Each bar gets the last of the other bars that has closed by its own close. So no value comes
         from the future. The columns are NaN before the first of the other bars has closed, and from
         one week after the last.
@@ -458,6 +461,7 @@ class Bars:
 
     def with_causal(self, *names: str) -> "Bars":
         """These bars, with your promise that the named columns use no later prices.
+
         A verdict then does not call a result "suspect" because of these columns.
         """
         for name in set(names) - self.extra.keys():
@@ -478,6 +482,7 @@ class Bars:
 
     def resample(self, timeframe: Duration) -> "Bars":
         """Longer bars, built as MetaTrader builds them.
+
         The volumes are added, and the spread is the smallest spread. An extra column keeps its last
         value. Weeks open on Sunday. A multiple of 30 days means calendar months.
         """
@@ -497,6 +502,7 @@ class Bars:
 
     def to_timezone(self, zone: str, source: str | None = None) -> "Bars":
         """The same bars on the clock of `zone`, such as "Europe/Athens", with summer time.
+
         `source` is the zone that the times are in now. You can leave it out if the bars are marked
         as UTC.
         """

@@ -1,4 +1,5 @@
 """MetaTrader 5's indicators. Each value uses only its own bar and earlier bars.
+
 A value is NaN during the warm-up. An indicator of one price takes an array, or `Bars` for
 MetaTrader's default price. Leading NaNs count as warm-up, so one indicator can be the input of
 another.
@@ -42,6 +43,7 @@ _LARGEST = 1e300  # of a value, so that a sum over any period is finite
 
 class Lines(NamedTuple):
     """The two lines of an indicator. Each has a value for each bar.
+
     main: The main line.
     signal: The signal line, which is an average of the main line.
     """
@@ -52,6 +54,7 @@ class Lines(NamedTuple):
 
 class Fractals(NamedTuple):
     """For each bar, 1 if a fractal becomes known at its close, and otherwise 0.
+
     up: The high of two bars earlier was a peak.
     down: The low of two bars earlier was a trough.
     """
@@ -140,6 +143,7 @@ def stochastic(
     method: str = "sma",
 ) -> Lines:
     """The stochastic oscillator, from 0 to 100. It is 100 in a flat window.
+
     `d` and `method` affect only the signal line. For MetaTrader's Close/Close setting, give the
     close three times.
     """

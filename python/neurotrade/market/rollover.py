@@ -1,4 +1,5 @@
 """When the trading day ends on the clock of some bars.
+
 Currencies and CFDs roll over at 17:00 in New York. Their week also closes on Friday and opens on
 Sunday at that time. So the weekends show the rollover on any clock, week by week, also when summer
 time begins or ends.

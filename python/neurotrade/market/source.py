@@ -12,6 +12,7 @@ from neurotrade.market.validation import PRICES, Floats, Seconds
 
 class Source:
     """A whole history, as it was read or made. Through it, a short slice knows its clock.
+
     fitted_outputs: The times and the values that models have recently computed for their own
         training bars. Target lots that follow these values are in-sample.
     """

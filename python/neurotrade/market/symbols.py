@@ -36,6 +36,7 @@ _SCALED_FROM = 20_000  # no currency pair or metal has whole prices this large
 @dataclass(frozen=True)
 class Symbol:
     """The contract of a symbol. `Symbol.named("EURUSD")` gives a preset, or define your own.
+
     digits: The number of decimals of a price. With None, the bars decide.
     contract: The number of units in one lot.
     min_lot: The smallest order, in lots.
@@ -88,6 +89,7 @@ class Symbol:
     @classmethod
     def named(cls, name: str, asset: str | None = None, quote: str | None = None) -> "Symbol":
         """The preset for a name such as "EURUSD", or for a kind of asset such as "gold".
+
         asset: The kind of asset, if the name does not show it.
         quote: The currency of the price, if the name does not show it.
         """

@@ -1,4 +1,5 @@
 """Artificial bars for checking a model: a random walk, and prices with a known pattern.
+
 With the same seed and settings, a longer history begins with the bars of a shorter history.
 """
 
@@ -25,6 +26,7 @@ _PART = 2**13  # bars that are computed together, so that their arrays stay in t
 
 def random_walk(bars: int, seed: int = 0, **settings: Any) -> Bars:
     """Random bars without any pattern. Without drift, no strategy can expect a profit.
+
     This function takes the settings of `planted`, from `volatility` on.
     """
     return planted(bars, "momentum", 0.0, 1, seed, **settings)
@@ -52,6 +54,7 @@ def planted(
     common_seed: int = 0,
 ) -> Bars:
     """Random bars with a known pattern. A good model should find the pattern.
+
     kind: The cause of a bar's move. With "momentum", the move follows the move of `lag` bars
         earlier. With "reversal", it goes against that move. With "hours", prices rise for four
         hours and then fall for four hours. With "feature", the move follows the extra column

@@ -37,6 +37,7 @@ class Quotes(NamedTuple):
 
 class Ticks:
     """The bids and asks of one symbol, oldest first. Several ticks can have the same time.
+
     The arrays are copied, and the copies are read-only. A slice shares the arrays of its ticks.
 
     time: When each tick came. Give datetimes or milliseconds since 1970.
@@ -141,6 +142,7 @@ class Ticks:
 
     def bars(self, timeframe: Duration, *, jumps: Jumps = None) -> Bars:
         """Bars of a timeframe such as "1h", built as MetaTrader builds them.
+
         The prices are bids. The volume is the number of new bids, and the spread is the smallest
         spread in the bar. A time without ticks has no bar.
 
@@ -177,6 +179,7 @@ class Ticks:
 
     def to_timezone(self, zone: str, source: str | None = None) -> "Ticks":
         """The same ticks on the clock of `zone`, such as "Europe/Athens", with summer time.
+
         `source` is the zone that the times are in now. You can leave it out if the ticks are marked
         as UTC.
         """

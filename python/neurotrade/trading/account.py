@@ -21,6 +21,7 @@ _NOT_ASKED: Any = object()
 
 class Position(NamedTuple):
     """One open position.
+
     lots: The volume. It is negative for a short position.
     price: The entry price.
     time: When the position was opened.
@@ -43,6 +44,7 @@ class Position(NamedTuple):
 
 class WaitingOrder(NamedTuple):
     """One pending order that has been placed.
+
     lots: The volume. It is negative for a sell order.
     stop: The price that triggers the order, or None. For a stop-limit order, it becomes None when
         that price is reached.
@@ -65,6 +67,7 @@ class WaitingOrder(NamedTuple):
 @dataclass(frozen=True)
 class Account:
     """An account at one moment.
+
     balance: The money in the account, without the open positions.
     equity: The balance plus the profit and the swap of the open positions. By default it is
         computed from `positions`.
@@ -111,6 +114,7 @@ class Account:
         deals: Iterable[object] | None = _NOT_ASKED,
     ) -> Self:
         """The account from `MetaTrader5.account_info()` and `positions_get(symbol=...)`.
+
         symbol: The symbol to keep. Give it if `positions` has several symbols.
         magic: Only positions with this magic number belong to the strategy. So `Decision.orders`
             never closes the positions of another program.

@@ -50,6 +50,7 @@ def backtest(
     causal: bool = False,
 ) -> Result | Any:
     """Trade the bars from `start` to `end` on a simulated account.
+
     The account starts without a position. The bars before `start` only warm the strategy up.
 
     The function returns a `Result`. For lots of the shape (bars, n), it returns a list of n
@@ -93,6 +94,7 @@ def backtest(
 
 def buy_and_hold(bars: Bars, broker: Broker | None = None, lot: float | None = None) -> Result:
     """Buy at the first open, and sell at the last close.
+
     To compare with a result, call `buy_and_hold(result.bars, result.broker, lot)`.
 
     lot: The volume. By default the lot that a model would use.

@@ -27,6 +27,7 @@ class Broker(BrokerSettings):
     @classmethod
     def from_mt5(cls, symbol_info: object, **settings: Any) -> "Broker":
         """A broker with the contract, spread and swap of `MetaTrader5.symbol_info(name)`.
+
         A dict with the same fields works too. Use `settings` for anything else, such as the
         commission. They also override the values from `symbol_info`.
         """

@@ -81,6 +81,7 @@ def _zone(name: str, given: Any) -> str:
 @dataclass(frozen=True)
 class BrokerSettings:
     """The account, the contract and the costs of a test.
+
     A broker never changes, so you can use it for any number of tests. Costs are on by default. A
     test charges the spread of the bars, but at least the symbol's spread floor. The spread is wider
     at the daily rollover. A position also pays the usual financing for its kind of asset.

@@ -41,6 +41,7 @@ Rows = NDArray[np.intp]
 
 def statistics(deals: Any, deposit: float | None = None) -> dict[str, float]:
     """The figures of `result.stats` for any list of deals.
+
     The figures that need the equity between the deals are NaN. Charges and income, such as a daily
     commission or a dividend, count as money but not as trades. Deposits and withdrawals count
     neither as profit nor as drawdown.

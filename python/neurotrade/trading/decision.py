@@ -20,6 +20,7 @@ from neurotrade.trading.sizing import Distances, Stop
 @dataclass(frozen=True, init=False)
 class Decision:
     """What a strategy wants to hold from the next open. Orders are sent when it changes.
+
     lots: The volume to hold. It is negative for short, and 0 for no position.
     stop_loss: The stop loss of a new position, as a distance in points or as a text such as "2atr".
     take_profit: The take profit of a new position, in the same forms.
@@ -95,6 +96,7 @@ class Decision:
 
     def after(self, previous: "Decision | None", time: Time, lot_step: float = 1e-8) -> "Decision":
         """A copy that knows whether its target is new. Use it for a stream of your own.
+
         `orders` needs this knowledge. A model's stream adds it by itself.
 
         previous: The result of this method for the previous decision, or None at the start.
@@ -118,6 +120,7 @@ class Decision:
         comment: str = "neurotrade",
     ) -> list[dict[str, Any]]:
         """The requests for `MetaTrader5.order_send` that bring `account` to this target.
+
         Send the requests in the order of the list. This method sends nothing. It plans the orders
         with the same code as a back-test.
 

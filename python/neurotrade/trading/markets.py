@@ -45,6 +45,7 @@ def brokers_for(
     markets: Mapping[str, Bars], broker: Any, traded: Collection[str] | None = None
 ) -> dict[str, Broker]:
     """A broker for each traded symbol, with the shared account and the rates for crosses.
+
     `broker` is one broker for all symbols, or a dict by name. Its conversion can serve one
     currency.
     """

@@ -21,6 +21,7 @@ Expiry = Duration | Time | None
 @dataclass(frozen=True)
 class PendingOrder:
     """An order that waits for its price. Put it into the `pending` list of a `Decision`.
+
     lots: The volume. It is negative for a sell order.
     stop_loss: The distance of the stop loss from the order's price, in points or as a text such as
         "2atr".

@@ -19,6 +19,7 @@ Job = Callable[[Simulation], object]
 
 class Portfolio:
     """Trades the symbols that `brokers` names. The brokers come from `brokers_for`.
+
     starts: The first row to trade, for each symbol.
     """
 

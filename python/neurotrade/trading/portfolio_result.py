@@ -48,6 +48,7 @@ class _AccountLedger(Ledger):
 
 class PortfolioResult(Result):
     """The result of several symbols on one account.
+
     It has everything that a `Result` has, except `bars`. Each series has a row for every time at
     which a bar of any symbol opens. The tables name the symbol of each deal.
 

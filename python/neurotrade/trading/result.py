@@ -41,6 +41,7 @@ class Record:
 
 class Result:
     """The figures, the trades and the equity of one test.
+
     Each part is computed when you first use it. Only the tables and the series need pandas.
     """
 

@@ -19,6 +19,7 @@ _NEW_YORK, _ROLLOVER_TO_MIDNIGHT = "America/New_York", 7 * HOUR
 
 class Breach(NamedTuple):
     """The first rule of a prop firm that was broken.
+
     rule: "daily_loss" or "total_loss".
     time: The time of the bar or the tick in which the rule was broken.
     equity: The lowest equity in that bar or tick.

@@ -30,6 +30,7 @@ _MOST_STOP_FAULTS = 500
 
 class Simulation:
     """A simulated account that you move over the bars yourself.
+
     You can give it targets, with `follow` and `step`. Or you can give it single orders, with
     `open`, `close`, `modify`, `change` and `cancel`, and then call `advance`.
 
@@ -152,6 +153,7 @@ class Simulation:
         risk: float | None = None,
     ) -> None:
         """Trade one bar for each target. `lots[i]` fills at the open of bar `cursor + i`.
+
         Orders are sent when the target changes, with the stops of that moment. The stops and `risk`
         mean the same as in `nt.backtest`.
         """
@@ -216,6 +218,7 @@ class Simulation:
         expires: pending.Expiry = None,
     ) -> str:
         """Buy at the next open, or sell if `lots` is negative.
+
         The method returns "done", or the reason why the order was rejected. With `stop` or `limit`,
         it places a pending order, which you then find in `account.orders`. The arguments mean the
         same as in `nt.PendingOrder`.
@@ -257,6 +260,7 @@ class Simulation:
         take_profit: float | None = None,
     ) -> str:
         """Give one of `account.orders` new prices or a new expiry.
+
         A value that you leave out does not change. The stop loss and the take profit move with the
         order, unless you give them as prices too.
         """

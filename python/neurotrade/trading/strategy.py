@@ -23,6 +23,7 @@ _DRIVES = "has its own run method, which can see later bars"
 
 class Stream:
     """A running strategy, which receives one closed bar at a time.
+
     Your own stream does not have to derive from this class. It only needs an `update` method.
     """
 
@@ -107,6 +108,7 @@ _NO_USE = {*_WRAPPERS, "replace"}
 
 class Strategy:
     """The base class of every strategy. Add a `stream` method, and `fit` if the strategy learns.
+
     The arguments of the constructor are the settings of the strategy.
 
     training: What `fit` was given: `symbol`, `timeframe`, `start`, `end` and `broker`. A result on

@@ -28,6 +28,7 @@ _IN_POINTS = ("spread", "spread_floor", "rollover_spread", "slippage", "stops_le
 @dataclass(frozen=True)
 class Training:
     """The bars and the broker that a model was trained with.
+
     symbol: The name of the symbol, if it was known.
     timeframe: The length of a bar in seconds.
     start: The time of the first bar, in seconds since 1970.

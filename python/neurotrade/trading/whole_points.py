@@ -14,6 +14,7 @@ _LARGEST_HOURLY_RANGE = {"fx": 10, "silver": 10, "gold": 100}
 
 def require_known_scale(model: Any) -> None:
     """Such a file does not store the scale of its prices.
+
     Only a classifier in raw units depends on that scale. Its scaler has the mean ATR, which shows
     the scale.
     """

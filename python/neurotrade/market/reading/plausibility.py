@@ -63,6 +63,7 @@ def check_spread(spreads: Floats) -> None:
 
 def check_days_and_months(seconds: Seconds, where: Where) -> None:
     """Refuse rows that are in order only after day and month are swapped.
+
     A spreadsheet that is set to another country swaps them wherever the day is 12 or less. Sorting
     such rows would scramble the history.
     """

@@ -39,6 +39,7 @@ def read_bars(
     causal: Iterable[str] = (),
 ) -> Bars:
     """Read bars from a CSV, JSON, Excel, Parquet or Feather file.
+
     A CSV or JSON file may be compressed as .gz, .zip, .bz2 or .xz. Most files need no option. If a
     file can be read in two ways, the error names the option that you must give.
 

@@ -7,6 +7,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Contents:
     """The account's number and the name of its holder are left out.
+
     kind: "MT5 tester", "MT5 account", "MT4 tester", "MT4 account" or "deals".
     deals: A table for `nt.statistics`, with volumes and prices.
     still_open: The deals that would close the open positions at the report's prices, and the

@@ -24,6 +24,7 @@ _COMMENTS = {r"\[?sl\b": "sl", r"\[?tp\b": "tp", r"\[?so\b": "stop out", "end of
 
 class History:
     """The deals of a MetaTrader report, as `nt.read_report` returns them.
+
     The account's number and the name of its holder are not kept.
 
     kind: "MT5 tester", "MT5 account", "MT4 tester" or "MT4 account". A plain list of deals has the

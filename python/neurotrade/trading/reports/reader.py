@@ -35,6 +35,7 @@ def read_report(
     decimal: str | None = None,
 ) -> History:
     """Read a MetaTrader report of a tester run or of an account.
+
     The report can come from MT5 or MT4, in any language.
 
     source: An HTML or xlsx file, or a list of deals. The list can be the result of

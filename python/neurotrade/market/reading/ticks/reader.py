@@ -38,6 +38,7 @@ def read_ticks(
     shift: Duration | None = None,
 ) -> Ticks:
     """Read ticks as MetaTrader, Dukascopy, HistData and other sources write them.
+
     The options mean the same as in `read_bars`.
 
     source: A CSV, Parquet or Feather file, a DataFrame, or the array that
