@@ -18,7 +18,8 @@ BrokerScore::BrokerScore(std::shared_ptr<const Samples> samples,
   require(samples_->size() == 0 || samples_->bars().back() < quotes_->size(),
           "The quotes are not those of the samples' bars.");
   for (const auto* stops : {&settings.losses, &settings.profits}) {
-    require(stops->empty() || stops->size() == quotes_->size(), "A stop needs a value a bar.");
+    require(stops->empty() || stops->size() == quotes_->size(),
+            "A stop needs one value for each bar.");
   }
 }
 

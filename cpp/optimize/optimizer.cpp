@@ -44,7 +44,7 @@ std::span<const double> Optimizer::ask() {
 }
 
 void Optimizer::tell(std::span<const double> values) {
-  require(asked_, "No candidates wait for their values. Call ask() before each tell().");
+  require(asked_, "There are no candidates to give values to. Call ask() before each tell().");
   require(values.size() == population_, "tell() needs one value for each candidate.");
   std::size_t leader = 0;
   for (std::size_t i = 0; i < population_; ++i) {

@@ -40,8 +40,9 @@ std::size_t Setup::points(const std::string& name, std::size_t usual, std::size_
   const double value = number(name, double(usual), double(least), INFINITY);
   if (value > double(most)) {
     throw InputError(name + " of " + text(value) + " x " + std::to_string(box.size()) +
-                     " coordinates is past the limit of " + text(double(max_bytes) / (1 << 30)) +
-                     " GiB. Lower one of them.");
+                     " coordinates needs more than the limit of " +
+                     text(double(max_bytes) / (1 << 30)) + " GiB. Use a smaller " + name +
+                     " or fewer coordinates.");
   }
   return count(name, usual, least, most);
 }

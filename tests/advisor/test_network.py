@@ -50,7 +50,7 @@ def test_pickles():
     [
         (lambda: nt.MLP([3]), "inputs and at least one layer"),
         (lambda: nt.MLP([3, 0]), "at least one neuron"),
-        (lambda: nt.MLP([10**5, 10**5]), "limit of 500 million"),
+        (lambda: nt.MLP([10**5, 10**5]), "limit is 500 million"),
         (lambda: nt.MLP([2, 1], [1, 2]), "has 3 weights"),
         (lambda: nt.MLP([2, 1], [1, 2, np.nan]), r"weights\[2\] is nan"),
         (lambda: nt.MLP([2, 1])([[1, 2], [3, 1e30]]), r"inputs\[1, 1\] is 1e\+30"),

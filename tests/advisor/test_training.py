@@ -205,6 +205,6 @@ def test_a_feature_that_was_constant_in_training_stays_switched_off(eurusd, tmp_
 
 def test_the_summary_states_the_search(eurusd):
     model = nt.MLPAdvisor(evaluations=220).fit(eurusd[:500])
-    assert f"200 candidates by cla has an in-sample net profit of {model.fitness:.2f}" in (
+    assert f"tried 200 candidates. The best has an in-sample net profit of {model.fitness:.2f}" in (
         model.summary()
     )

@@ -1,4 +1,4 @@
-"""Arrays on their way in: checked, and kept on a device for batches to be gathered from."""
+"""Checks of input arrays, and the tables from which batches are gathered."""
 
 import math
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ def finite(name: str, values: ArrayLike) -> Floats:
         column = f", column {rest[0] if len(rest) == 1 else tuple(rest)}" if rest else ""
         raise InputError(
             f"{name} has {floats.flat[place]} in row {row}{column}. Every value must be finite "
-            "and under 3e38 in size: drop such rows or fill them in."
+            "and under 3e38 in size. Remove such rows, or replace the values."
         )
     return floats
 
@@ -63,13 +63,15 @@ def fitting(name: str, values: ArrayLike, shape: Shape) -> Floats:
 
 
 class Table:
-    """Samples that stay on the device while batches are drawn from them.
+    """Samples that stay on the device while training draws batches from them.
 
-    The CPU reads a float32 array in place, so leave it unchanged while the table is in use.
+    The CPU reads a float32 array without a copy. So do not change the array while you use the
+    table.
 
-    values: (rows, ...).
-    window: sample i is rows i .. i + window - 1, which are still stored only once.
-    name: what messages call it.
+    values: an array of shape (rows, ...).
+    window: the number of rows in a sample. Sample i starts at row i, and each row is stored only
+        once.
+    name: the name of the table in error messages.
     """
 
     def __init__(self, values: ArrayLike, window: int | None = None, name: str = "table") -> None:

@@ -21,11 +21,13 @@ Initials = dict[str, Initial]
 
 
 class Layer(ABC):
-    """The base of all layers. A subclass supplies `plan` and `forward`.
+    """The base class of all layers. A subclass defines `plan` and `forward`.
 
-    Its public attributes are its settings, which its constructor takes by the same names.
+    The public attributes of a layer are its settings. Its constructor must take them by the same
+    names.
 
-    frozen: the layer is not trained, keeps its statistics, and behaves as it does in `predict`.
+    frozen: if True, training leaves the layer's weights and statistics unchanged, and the layer
+        behaves as it does in `predict`.
     """
 
     kinds: ClassVar[dict[str, type["Layer"]]] = {}
@@ -41,28 +43,28 @@ class Layer(ABC):
 
     @abstractmethod
     def plan(self, shape: Shape) -> tuple[Shape, Initials]:
-        """For an input of `shape`: the output's shape, and an `Initial` for each array's name."""
+        """Return the output's shape for an input of `shape`, and an `Initial` for each array."""
 
     @abstractmethod
     def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        """Record the layer in x's graph. `mask` is the one that the network was called with."""
+        """Record the layer in the graph of x. `mask` is the mask that the network was given."""
 
     def settle(self, shape: Shape) -> None:  # noqa: B027
-        """Fix the settings that default to something about the first input."""
+        """Fix the settings whose defaults depend on the shape of the first input."""
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What the constructor takes, by name."""
+        """The arguments of the constructor, by name."""
         return {k: v for k, v in vars(self).items() if not k.startswith("_") and k != "frozen"}
 
     @property
     def weights(self) -> dict[str, Floats]:
-        """A copy of each array. A matrix is (inputs, outputs)."""
+        """A copy of each array. A matrix has the shape (inputs, outputs)."""
         held = {name: parameter.read() for name, parameter in self._parameters.items()}
         return held or {name: values.copy() for name, values in self._given.items()}
 
     def copy(self, frozen: bool | None = None) -> Self:
-        """A layer for another network, with these settings, weights and statistics."""
+        """A copy for another network, with the same settings, weights and statistics."""
         twin = type(self)(**self.settings).starting_from(self.weights)
         twin.frozen = self.frozen if frozen is None else checks.flag("frozen", frozen)
         return twin
@@ -70,17 +72,20 @@ class Layer(ABC):
     def starting_from(self, weights: Mapping[str, ArrayLike]) -> Self:
         """Use these arrays in place of random ones when the network is built."""
         if self._parameters:
-            raise InputError(f"{self} is already built. Use its network's set_weights.")
+            raise InputError(f"{self} is already built. Use set_weights of its network.")
         arrays = named_arrays(weights).items()
         self._given = {name: finite(name, values).copy() for name, values in arrays}
         return self
 
     def parameter(self, name: str, x: Tensor) -> Tensor:
-        """For `forward`: one of the arrays that `plan` asked for, as a tensor in x's graph."""
+        """For use in `forward`: an array that `plan` asked for, as a tensor in the graph of x."""
         return functional.parameter(x.tape, self._parameter(name))
 
     def dense(self, x: Tensor, prefix: str = "", activation: str = "linear") -> Tensor:
-        """For `forward`: activation(x @ weight + bias), where `prefix` starts the arrays' names."""
+        """For use in `forward`: activation(x @ weight + bias).
+
+        The arrays are named `prefix + "weight"` and `prefix + "bias"`.
+        """
         weight, bias = self._parameter(prefix + "weight"), self._parameter(prefix + "bias")
         if (weight.shape, bias.shape) != ((x.shape[-1], bias.size), (bias.size,)):
             raise InputError(
@@ -137,17 +142,18 @@ def linear_map(inputs: int, outputs: int, spread: float, prefix: str = "") -> In
 
 
 def _positions(size: int, window: int, step: int) -> int:
-    """Windows that reach every value; the last may be cut, but none is empty."""
+    """The number of windows that cover every value. The last may be short, but not empty."""
     return min(max(divide_up(size - window, step), 0) + 1, divide_up(size, step))
 
 
 class Dense(Layer):
-    """y = activation(x @ weight + bias) on the last axis, so a sequence is mapped token by token.
+    """A fully connected layer: y = activation(x @ weight + bias).
 
-    Weights start uniform in +-0.5 / sqrt(inputs + 1).
+    It works on the last axis, so it maps each token of a sequence alone. The first weights are
+    uniform in +-0.5 / sqrt(inputs + 1).
 
-    size: the outputs.
-    activation: "linear", "tanh", "sigmoid", "lrelu" (slope 0.01) or "relu".
+    size: the number of outputs.
+    activation: "linear", "tanh", "sigmoid", "lrelu" (slope 0.01 below 0) or "relu".
     """
 
     def __init__(self, size: int, activation: str | None = "linear") -> None:
@@ -163,10 +169,12 @@ class Dense(Layer):
 
 
 class Conv(Layer):
-    """A dense layer on each `window` of the flattened input, `step` values apart.
+    """A convolution: one dense layer that is applied to each window of the flattened input.
 
-    The output is (positions, filters), and a last window that runs past the end is padded with
-    zeros. For k bars at a time of (bars, features): window = k * features, step = features.
+    Each window has `window` values, and starts `step` values after the window before it. The last
+    window is filled up with zeros. The output has the shape (positions, filters).
+
+    To read k bars at a time from (bars, features), set window = k * features and step = features.
     """
 
     def __init__(
@@ -189,7 +197,11 @@ class Conv(Layer):
 
 
 class MaxPool(Layer):
-    """The largest value of each `window` of the flattened input. `step` defaults to `window`."""
+    """The largest value in each window of the flattened input.
+
+    Without `step`, the windows follow each other with no overlap. If several values are the
+    largest, the first of them gets the gradient.
+    """
 
     def __init__(self, window: int, step: int | None = None) -> None:
         super().__init__()
@@ -206,9 +218,12 @@ class MaxPool(Layer):
 class BatchNorm(Layer):
     """y = gain * (x - mean) / sqrt(variance + 1e-5) + bias, for each place on the last axis.
 
-    In training, mode "running" moves the statistics row by row and uses them, which suits inputs;
-    mode "batch" uses those of the batch. `statistics` stores mean, variance and a count of rows,
-    averaged over about the last `memory` rows, for prediction and for a frozen layer.
+    The array `statistics` stores the mean, the variance and a count of rows. A prediction and a
+    frozen layer use these stored values.
+
+    mode: the statistics that training uses. "running" updates the stored statistics row by row,
+        which suits a network's inputs. "batch" uses the statistics of each batch.
+    memory: the stored statistics are averages over about this many of the last rows.
     """
 
     def __init__(self, mode: str = "running", memory: int = 1000) -> None:
@@ -250,7 +265,10 @@ class Softmax(Layer):
 
 
 class Dropout(Layer):
-    """In training, zeroes each value with chance `rate` and scales the rest by 1 / (1 - rate)."""
+    """In training, this layer sets each value to 0 with the probability `rate`.
+
+    It multiplies the other values by 1 / (1 - rate).
+    """
 
     def __init__(self, rate: float = 0.1) -> None:
         super().__init__()
@@ -278,7 +296,7 @@ class Reshape(Layer):
 
 
 class Flatten(Layer):
-    """All values on one axis."""
+    """Puts all values of a sample on one axis."""
 
     def plan(self, shape: Shape) -> tuple[Shape, Initials]:
         return (math.prod(shape),), {}
@@ -288,10 +306,14 @@ class Flatten(Layer):
 
 
 class Embedding(Layer):
-    """Turns each step's inputs into one token per group: a linear map of its own, then layer norm.
+    """Turns the inputs of each step into one token for each group.
 
-    (steps, sum(groups)) becomes (steps * len(groups), width). Weights start uniform in
-    +-0.5 / sqrt(sum(groups) + len(groups)).
+    Each group has its own linear map, which is followed by a layer norm. The shape (steps,
+    sum(groups)) becomes (steps * len(groups), width). The first weights are uniform in +-0.5 /
+    sqrt(sum(groups) + len(groups)).
+
+    width: the number of values in a token.
+    groups: the number of inputs in each group. None makes one group of all inputs.
     """
 
     def __init__(self, width: int, groups: Sequence[int] | None = None) -> None:
@@ -319,10 +341,14 @@ class Embedding(Layer):
 
 
 class VAE(Layer):
-    """Reads the last axis as [mean | log variance], and in training draws from that normal law.
+    """The middle layer of a variational autoencoder.
 
-    Otherwise it gives the mean, unless `always_sample`. It adds `kl_weight` times the mean over
-    samples of KL = sum(mean^2 + variance - log variance - 1) / 2 to the graph's `penalty`.
+    It reads the last axis as [mean | log variance]. In training it draws from that normal
+    distribution, and otherwise it gives the mean.
+
+    kl_weight: the layer adds this weight times the mean KL term to the graph's `penalty`. The KL
+        term of a sample is sum(mean^2 + variance - log variance - 1) / 2.
+    always_sample: draw random values in `predict` too.
     """
 
     def __init__(self, kl_weight: float = 0.01, always_sample: bool = False) -> None:

@@ -18,12 +18,12 @@ _MOMENTS = ("first", "second")
 
 
 class Initial(NamedTuple):
-    """How one of a layer's arrays starts: uniform in centre +- spread.
+    """The first values of one of a layer's arrays. They are uniform in centre +- spread.
 
-    shape: of the array.
+    shape: the shape of the array.
     spread: half the width of the range.
     centre: a number, or an array that broadcasts to `shape`.
-    statistic: the array is saved, but not trained.
+    statistic: if True, the array is saved but not trained.
     """
 
     shape: Shape
@@ -71,9 +71,9 @@ def first_weights(
 
 
 class Model(files.Storable):
-    """What can be trained and saved: the base of `Sequential` and `Vector`.
+    """The base class of `Sequential` and `Vector`, which you can train and save.
 
-    steps: the optimizer's updates so far.
+    steps: the number of updates that the optimizer has made.
     """
 
     def __init__(self, device: str, seed: int) -> None:
@@ -93,7 +93,7 @@ class Model(files.Storable):
         return {name: parameter.read() for name, parameter in self.parameters.items()}
 
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
-        """Replace some or all of the arrays. If one does not fit, none is replaced."""
+        """Replace some or all of the arrays. If any array is unsuitable, nothing changes."""
         for name, values in named_arrays(weights).items():
             if name not in self.parameters:
                 raise unknown("weight", name, self.parameters)
@@ -107,7 +107,7 @@ class Model(files.Storable):
         return (p for p in self.parameters.values() if not p.statistic)
 
     def trainable_ranges(self) -> list[Matrix]:
-        """Internal: the trainable weights as few stretches of the flat vector."""
+        """Internal: the trainable weights, as the fewest ranges of the flat vector."""
         spans: list[list[int]] = []
         for parameter in self.trainable():
             if not spans or spans[-1][1] != parameter.offset:
@@ -230,7 +230,7 @@ class Model(files.Storable):
 
 
 class Vector(Model):
-    """A bare trainable array. `graph.vector(v)` gives every sample of the batch a copy."""
+    """One trainable array. `graph.vector(v)` gives a copy to every sample of the batch."""
 
     def __init__(self, values: ArrayLike, device: str = "cpu", seed: int = 0) -> None:
         super().__init__(device, seed)

@@ -19,10 +19,10 @@ class Optimizer:
     """The settings that `SGD`, `Adam` and `AdamW` share.
 
     learning_rate: the size of a step.
-    clip: each network's gradient is scaled down to at most this norm.
-    warmup: the rate rises linearly over so many first steps.
-    l1: after clipping, `l1 * sign(w)` is added to the gradient.
-    l2: likewise `l2 * w`.
+    clip: the largest norm of a network's gradient. A larger gradient is scaled down.
+    warmup: the learning rate rises linearly over this many first steps.
+    l1: after clipping, `l1 * sign(w)` is added to the gradient of each weight w.
+    l2: after clipping, `l2 * w` is added to the gradient of each weight w.
     """
 
     moments: ClassVar[int]
@@ -68,7 +68,7 @@ class Optimizer:
 class SGD(Optimizer):
     """Gradient descent with momentum: m = momentum * m + gradient; w -= learning_rate * m.
 
-    momentum: from 0 to under 1.
+    momentum: the share of m that each step keeps. It must be below 1.
     """
 
     moments = 1
@@ -82,9 +82,9 @@ class SGD(Optimizer):
 class Adam(Optimizer):
     """Adam (Kingma and Ba, 2015).
 
-    beta1: how much of the gradient's running mean a step keeps.
-    beta2: the same for its square.
-    epsilon: added to the root of that square before dividing by it.
+    beta1: the share of the gradient's running mean that each step keeps.
+    beta2: the share of the squared gradient's running mean that each step keeps.
+    epsilon: a small number that keeps the step's divisor above 0.
     """
 
     moments = 2
@@ -98,9 +98,9 @@ class Adam(Optimizer):
 
 @dataclass(frozen=True, kw_only=True)
 class AdamW(Adam):
-    """Adam, with each step also shrinking the weights by learning_rate * weight_decay.
+    """Adam with weight decay.
 
-    weight_decay: at least 0.
+    weight_decay: each step shrinks the weights by the share learning_rate * weight_decay.
     """
 
     weight_decay: float = bounded(0.01, 0)

@@ -21,17 +21,22 @@ from neurotrade.runtime.errors import InputError
 def _check_sequence(shape: Shape) -> None:
     if len(shape) < 2:
         raise InputError(
-            f"it takes a sequence of shape (steps, inputs), but gets {shape}. Pass windows, put a "
-            "Reshape before it, or give an LSTM before it sequence=True."
+            f"it takes a sequence of shape (steps, inputs), but gets {shape}. Pass windows of "
+            "rows, or put a Reshape before this layer. If an LSTM comes before it, give that LSTM "
+            "sequence=True."
         )
 
 
 class LSTM(Layer):
-    """(steps, inputs) to the last state (size,), or with `sequence` to all of them (steps, size).
+    """A long short-term memory, which reads a sequence of shape (steps, inputs).
 
-    [F | I | O | G] = x @ weight + h @ recurrent + bias, through sigmoid, sigmoid, sigmoid and tanh;
-    c = F * c + I * G; h = O * tanh(c). h and c start at zero, unless the graph carries them on.
-    Weights start uniform in +-0.5 / sqrt(size + 1).
+    Each step computes [F | I | O | G] = x @ weight + h @ recurrent + bias. F, I and O pass through
+    a sigmoid, and G passes through tanh. Then c = F * c + I * G and h = O * tanh(c). The states h
+    and c start at zero, unless the graph carries them from step to step. The first weights are
+    uniform in +-0.5 / sqrt(size + 1).
+
+    size: the number of values in h.
+    sequence: give the h of every step, as (steps, size). Otherwise the layer gives the last h.
     """
 
     def __init__(self, size: int, sequence: bool = False) -> None:
@@ -50,23 +55,26 @@ class LSTM(Layer):
 
 
 class Transformer(Layer):
-    """Blocks of multi-head attention, (tokens, width) in and out. Each computes
+    """Blocks of multi-head attention. Input and output have the shape (tokens, width).
+
+    Each block computes
 
         u = LayerNorm((x + output(attention(qkv(x)))) / 2)
         y = LayerNorm((u + activation(contract(LReLU(expand(u))))) / 2)
 
-    where `expand` is four times as wide as x. Weights start uniform in +-1 / sqrt(inputs + 1).
+    where `expand` is four times as wide as x. The first weights are uniform in +-1 / sqrt(inputs +
+    1).
 
-    blocks: how many follow each other.
-    heads: of the attention in each block.
-    key_size: the values in one head; by default width // heads.
-    causal: no token sees a later one.
-    window: a token sees the steps that are fewer than this away. By default all, or with a position
-        bias as many as the first input has.
-    group: the tokens in one step, as `Embedding` makes them.
-    position_bias: learn a logit for each head and distance in steps.
-    activation: of the feed-forward branch's output.
-    dropout: its rate on both branches.
+    blocks: the number of blocks.
+    heads: the number of attention heads in each block.
+    key_size: the number of values in one head. None means width // heads.
+    causal: a token never sees a later token.
+    window: a token sees only the steps whose distance from it is below this number. None means all
+        steps. With a position bias, None means the number of steps in the first input.
+    group: the number of tokens in one step, as `Embedding` makes them.
+    position_bias: learn a bias for each head and each distance in steps.
+    activation: the activation at the end of the feed-forward branch.
+    dropout: the dropout rate on both branches.
     """
 
     def __init__(

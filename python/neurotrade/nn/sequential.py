@@ -22,17 +22,17 @@ _KEPT_PASSES = 4
 
 
 class Sequential(Stack):
-    """Layers that are applied in order. The weights are made on first use, from `seed`.
+    """A network of layers that are applied in order. It makes its weights on first use.
 
-    A layer that already belongs to a network is copied with its weights, so
+    A layer that already belongs to a network is copied with its weights. So
     `Sequential(donor.layers[:3] + [Dense(3)])` never changes the donor.
 
-    layers: a list, like `[Dense(64, "tanh"), Dense(3)]`.
-    device: "cpu", "opencl", "opencl:N", or "auto" for a GPU where that is faster.
-    seed: of the first weights, the shuffling and all noise.
-    history: for each epoch so far: epoch, loss and validation_loss.
-    input_shape: of one sample, once the network is built.
-    optimizer: the one that `fit` goes on with.
+    layers: a list, such as `[Dense(64, "tanh"), Dense(3)]`.
+    device: "cpu", "opencl", "opencl:N", or "auto". "auto" uses a GPU where that is faster.
+    seed: the seed of the first weights, the shuffling and all other random numbers.
+    history: the epoch, loss and validation_loss of each epoch so far.
+    input_shape: the shape of one sample. It is None until the network is built.
+    optimizer: the optimizer that the next `fit` uses, unless you give another.
     """
 
     _passes: Mapping[Shape, Inference] = {}  # the latest, by their input's shape
@@ -53,22 +53,23 @@ class Sequential(Stack):
         progress: bool | None = None,
         on_epoch: Callable[[Self], object] | None = None,
     ) -> Self:
-        """Train for `epochs` more epochs, going on exactly where the last call or file stopped.
+        """Train for `epochs` more epochs. Training continues exactly where it stopped before.
 
-        x: (samples, ...), or a `Table`.
-        y: the targets: the output's shape for each sample, or class numbers.
-        epochs: passes through the samples.
-        batch_size: the samples in one step.
-        loss: "mse", or "cross_entropy" with class numbers or chances as y and a last layer that
-            gives logits or is a `Softmax`.
-        optimizer: replaces the one used so far, at first `Adam()`.
-        weights: one for each sample or token. The loss is the weighted mean, so 0 masks.
-        validation: (x, y) or (x, y, weights), measured after each epoch.
-        patience: stop once so many epochs have not lowered the validation loss, and keep the best
+        x: the inputs, as an array of (samples, ...) or as a `Table`.
+        y: the target of each sample. It has the output's shape, or it is a class number.
+        epochs: how many times training goes through all samples.
+        batch_size: the number of samples in one step.
+        loss: "mse" or "cross_entropy". For "cross_entropy", y holds class numbers or probabilities,
+            and the last layer gives logits or is a `Softmax`.
+        optimizer: a new optimizer. None keeps the last one, which at first is `Adam()`.
+        weights: a weight for each sample or token. The loss is a weighted mean, so a weight of 0
+            leaves a sample out.
+        validation: (x, y) or (x, y, weights). Their loss is measured after each epoch.
+        patience: stop after this many epochs without a lower validation loss, and keep the best
             weights.
-        shuffle: take the samples in a new order each epoch.
-        progress: show a progress bar; by default only in a terminal or notebook.
-        on_epoch: called with the network after each epoch, as for saving a checkpoint.
+        shuffle: take the samples in a new order in each epoch.
+        progress: whether to show a progress bar. None shows it only in a terminal or a notebook.
+        on_epoch: a function that gets the network after each epoch, for example to save it.
         """
         from neurotrade.nn.fitting import Fit
 
@@ -101,7 +102,7 @@ class Sequential(Stack):
         if not shape and self.input_shape:
             raise InputError(
                 f"x has shape {samples.shape}, but the network takes samples of shape "
-                f"{self.input_shape} with the batch before them. For one sample, pass x[None]."
+                f"{self.input_shape} after the batch axis. For one sample, pass x[None]."
             )
         y = np.empty((count, *self.output_shape(shape)), np.float32)
         if not count:
@@ -128,10 +129,10 @@ class Sequential(Stack):
         return run
 
     def to_onnx(self, path: files.PathLike, step: bool = False) -> None:
-        """Write `predict` for one sample as an ONNX file.
+        """Write an ONNX file that computes `predict` for one sample.
 
-        step: take one step of a sequence at a time, as `Inference` does with `carry`, and pass the
-            state on.
+        step: the file takes one step of a sequence at a time and returns its state, as `Inference`
+            does with `carry`.
         """
         from neurotrade.nn.onnx.ops import write_network
 

@@ -41,7 +41,7 @@ class Stack(Model):
 
     @property
     def shapes(self) -> list[Shape]:
-        """The shape of the input that the network was built for, then of each layer's output."""
+        """The shape of the network's input, and then the shape of each layer's output."""
         if not self._shapes:
             raise InputError("This network is not built yet. Use it once, or call build(shape).")
         return list(self._shapes)
@@ -51,7 +51,7 @@ class Stack(Model):
         return (p for layer in learning for p in layer._parameters.values() if not p.statistic)
 
     def build(self, shape: int | Sequence[int]) -> Self:
-        """Make the weights for samples of `shape`, or check that the present ones suit it."""
+        """Make the weights for samples of `shape`, or check that the present weights suit it."""
         shapes, initials = self._plan(as_shape(shape))
         if self._shapes:
             return self
@@ -71,7 +71,7 @@ class Stack(Model):
         return {f"{i}.{k}": v for i, _ in numbered for k, v in initials[i].items()}, given
 
     def output_shape(self, shape: int | Sequence[int]) -> Shape:
-        """The shape that samples of `shape` come out with. This builds the network."""
+        """The output's shape for samples of `shape`. This call builds the network."""
         if (shape := as_shape(shape)) == self.input_shape:
             return self._shapes[-1]
         return self.build(shape)._plan(shape)[0][-1]
@@ -109,9 +109,9 @@ class Stack(Model):
             raise InputError(f"Layer {index} ({name}): {error}") from None
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> list[Tensor]:
-        """Record the network in a graph, and return every layer's output.
+        """Record the network in a graph, and return the output of every layer.
 
-        No token attends to another whose step or token has `mask` 0.
+        If the `mask` of a token or step is 0, attention hides it from the other tokens.
         """
         if not isinstance(x, Tensor):
             raise InputError("A network is called on a graph's tensors. For arrays, use predict.")

@@ -10,11 +10,12 @@ from neurotrade.runtime.limits import MAX_POPULATION_BYTES
 
 
 class TestFunction(core.TestFunction):
-    """An `Objective` with its bounds, `lower` and `upper`.
+    """A function with a known maximum, for trying the optimizers. It is an `Objective`.
 
-    "hilly" (smooth), "forest" (sharp peaks) and "megacity" (steps) are A. Dik's test stand: the
-    mean over pairs of coordinates of a surface from 0 to 1, or 0 out of bounds. "rosenbrock" is
-    negated, so its maximum is 0.
+    "hilly" is smooth, "forest" has sharp peaks, and "megacity" has steps. These three are A. Dik's
+    test stand. Each pair of coordinates gives a value from 0 to 1, and the function is the mean of
+    these values. Outside the bounds `lower` and `upper`, the function is 0. "rosenbrock" is the
+    negative of Rosenbrock's function, so its maximum is 0.
     """
 
     __test__ = False  # keeps pytest from collecting it where it is imported

@@ -26,10 +26,10 @@ _SLICE_SECONDS = 0.1  # of native work between two looks at Ctrl-C and the progr
 class Best:
     """The best point that a search has evaluated.
 
-    x: its coordinates.
-    value: the function's value there; -inf if nothing but NaN and -inf came back.
-    evaluations: how many candidates were evaluated in all.
-    history: the best value so far after each generation.
+    x: the coordinates of the point.
+    value: the function's value at the point. It is -inf if every value was NaN or -inf.
+    evaluations: the number of candidates that the search evaluated.
+    history: the best value so far, after each generation.
     """
 
     x: Floats
@@ -39,18 +39,21 @@ class Best:
 
 
 class Optimizer:
-    """A search for the highest value in a box: `ask` for candidates, then `tell` their values.
+    """A search for the highest value within bounds.
 
-    It pickles at any point, so that a resumed search equals an unbroken one.
+    Call `ask` to get candidates, and then `tell` to report their values. You can pickle the search
+    at any point. The resumed search gives the same result as a search without a pause.
 
     method: one of `METHODS`.
-    lower: the least value, for all coordinates or for each; at most 1e100 in size.
-    upper: the greatest value, likewise.
-    step: likewise; above 0, it keeps a coordinate on the grid `lower + step * k`.
-    population: how many candidates make a generation; by default the method's own number.
-    seed: gives the same candidates at any thread count and instruction set.
-    start: a point to build on. Moved to the nearest allowed one, it is the first candidate.
-    parameters: the method's own.
+    lower: the lower bound, as one number or as a number for each coordinate. Its size is at most
+        1e100.
+    upper: the upper bound, in the same form.
+    step: the grid's step, in the same form. If it is above 0, a coordinate takes only the values
+        `lower + step * k`.
+    population: the number of candidates in one generation. None means the method's own number.
+    seed: the same seed gives the same candidates, at any thread count and on any instruction set.
+    start: a point to start from. The nearest allowed point becomes the first candidate.
+    parameters: the settings of the method itself.
     """
 
     def __init__(
@@ -85,29 +88,29 @@ class Optimizer:
 
     @property
     def population(self) -> int:
-        """How many candidates make a generation."""
+        """The number of candidates in one generation."""
         return self._native.population
 
     @property
     def evaluations(self) -> int:
-        """How many values have been told."""
+        """The number of candidates that have been evaluated."""
         with self._lock:
             return self._native.generations * self.population
 
     @property
     def best(self) -> Best:
-        """The best so far. Its value is -inf until a better one is told."""
+        """The best point so far. Its value is -inf until the search gets a higher value."""
         with self._lock:
             native = self._native
             return Best(native.best(), native.best_value, self.evaluations, native.history())
 
     def ask(self) -> Floats:
-        """The next (population, dimensions) candidates; the same until their values are told."""
+        """The next candidates, as (population, dimensions). They change only after `tell`."""
         with self._lock:
             return self._native.ask()
 
     def tell(self, values: ArrayLike) -> None:
-        """Give the value of each candidate, in their order. NaN and -inf rank last."""
+        """Report the value of each candidate, in the order of `ask`. NaN and -inf rank last."""
         values = _numbers("The values", values)
         if values.shape not in ((self.population,), (self.population, 1)):
             raise InputError(
@@ -118,9 +121,10 @@ class Optimizer:
             self._native.tell(values)
 
     def run(self, f: Function, evaluations: int, progress: bool | None = None) -> Best:
-        """Spend at most `evaluations` more on `f`, in whole generations, and return `best`.
+        """Make at most `evaluations` more evaluations of `f`, and return `best`.
 
-        After Ctrl-C or an error in `f`, the finished generations stand and the search can go on.
+        The search runs whole generations. After Ctrl-C or an error in `f`, it keeps the finished
+        generations, and you can continue it.
         """
         checks.function("f", f)
         if checks.whole_number("evaluations", evaluations, 1, 2**62) < self.population:
@@ -167,14 +171,16 @@ def maximize(
     progress: bool | None = None,
     **parameters: float,
 ) -> Best:
-    """Search the box for the highest value of `f`, which maps (n, d) candidates to (n,) values.
+    """Search for the highest value of `f` within the bounds.
 
-    A native `Objective`, such as an advisor's, runs without returning to Python, and knows its
-    size, so its bounds may be plain numbers. On Ctrl-C the `KeyboardInterrupt` carries the best so
-    far as its attribute `best`. The settings not listed here are those of `Optimizer`.
+    `f` takes an array of (n, d) candidates and returns n values. An `Objective`, such as an
+    advisor's, knows its size, so its bounds may be plain numbers. After Ctrl-C, the attribute
+    `best` of the `KeyboardInterrupt` holds the best point so far. `Optimizer` describes the other
+    settings.
 
-    evaluations: the most candidates to evaluate, in whole generations.
-    progress: whether to show a progress bar; by default only in a terminal.
+    evaluations: the largest number of candidates to evaluate. It is rounded down to whole
+        generations.
+    progress: whether to show a progress bar. None shows it only in a terminal.
     """
     if isinstance(f, core.Objective) and np.isscalar(lower):
         lower = np.full(f.dimensions, lower)
@@ -200,7 +206,12 @@ def _vectors(given: dict[str, ArrayLike]) -> list[Floats]:
     shape = shapes.pop()
     if shapes or len(shape) > 1:
         found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise InputError(f"Give a number, or one for each coordinate. The shapes are: {found}.")
+        raise InputError(
+            "Give each bound as one number, or as one number for each coordinate. The shapes are: "
+            f"{found}."
+        )
     if 8 * shape[0] > MAX_POPULATION_BYTES:
-        raise InputError(f"{shape[0]:,} coordinates are past the limit of 1 GiB per population.")
+        raise InputError(
+            f"{shape[0]:,} coordinates need more than the limit of 1 GiB. Use fewer coordinates."
+        )
     return [np.full(shape, array) for array in arrays.values()]

@@ -1,1 +1,1 @@
-"""Recorded operations on the processor."""
+"""Recorded operations on the CPU."""

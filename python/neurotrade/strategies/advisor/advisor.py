@@ -43,15 +43,15 @@ _FIRST = _PRICES + _OSCILLATORS
 
 
 class MLPAdvisor(SignalModel):
-    """A small network whose weights a population optimizer searches for the best back-test.
+    """A small network that is trained by a search for the best back-test.
 
-    It buys when the network's output is above `threshold`, sells when it is below `-threshold`, and
-    is flat outside `hours`. The defaults are the article's. Given more than 32 built-in features,
-    such as `nt.features.market()`, it chooses up to six on its training bars and uses only those.
+    The advisor buys when the network's output is above `threshold`, and sells when the output is
+    below `-threshold`. It holds no position outside `hours`. If you give it more than 32 built-in
+    features, such as `nt.features.market()`, it chooses up to six of them on its training bars.
 
-    fitness: the score of a back-test on the training bars; None once weights or trading settings
-        have been assigned.
-    history: the best score after each generation.
+    fitness: the score of a back-test on the training bars. It becomes None when you assign weights
+        or change a trading setting.
+    history: the best score after each generation of the search.
     """
 
     kind = "mlp"
@@ -74,14 +74,15 @@ class MLPAdvisor(SignalModel):
 
     @property
     def layers(self) -> tuple[int, ...]:
-        """The sizes of the network, from its inputs to its one output; the largest possible if
-        it has yet to choose its features.
+        """The sizes of the layers, from the inputs to the one output.
+
+        Before the advisor has chosen its features, these are the largest possible sizes.
         """
         return self._layers(scaler) if (scaler := self._known_scaler) else self.config.layers
 
     @property
     def chosen(self) -> Features:
-        """The features that the network sees, in its order: all, unless there are too many."""
+        """The features that the network sees, in the order of its inputs."""
         if scaler := self._known_scaler:
             return tuple(self.features[place] for place in scaler.columns[_OSCILLATORS:] - _FIRST)
         if self.config.chooses:
@@ -90,7 +91,7 @@ class MLPAdvisor(SignalModel):
 
     @property
     def warmup(self) -> int:
-        """The closed bars before the first signal, if the features have no longer warm-up."""
+        """The number of closed bars before the first signal. A feature may need more bars."""
         return self._features_warmup + self.window
 
     @property
@@ -108,8 +109,10 @@ class MLPAdvisor(SignalModel):
 
     @property
     def feature_range(self) -> tuple[Floats, Floats]:
-        """The centre and the reach of each of `chosen`: the network sees (value - centre) / reach.
-        One that was constant in the training bars has an infinite reach.
+        """The centre and the reach of each feature in `chosen`.
+
+        The network sees (value - centre) / reach. A feature that was constant in the training bars
+        has an infinite reach.
         """
         if not self._scaler:
             raise self._not_fitted()
@@ -118,8 +121,9 @@ class MLPAdvisor(SignalModel):
 
     @property
     def weights(self) -> Floats:
-        """All weights, in the flat layout of `MLP`. Those that are assigned count as trained on
-        the bars that `objective` was given.
+        """All weights, in the flat layout of `MLP`.
+
+        Weights that you assign count as trained on the bars that you gave to `objective`.
         """
         if self._weights is None:
             raise self._not_fitted()
@@ -130,13 +134,17 @@ class MLPAdvisor(SignalModel):
     def weights(self, weights: ArrayLike) -> None:
         scaler, training, lot = self._offered or (self._scaler, self.training, self._usual_lot)
         if self.features and not training:
-            raise InputError("The features have no scaling yet. Call objective(bars) or fit first.")
+            raise InputError(
+                "The features have no scaling yet. Call objective(bars) or fit(bars) before you "
+                "assign weights."
+            )
         self._adopt(weights, scaler or _scaler_of(np.zeros((1, 0)), [], 0), training, lot)
 
     def fit(self, bars: Bars, broker: Broker | None = None, progress: bool | None = None) -> Self:
         """Search for the weights with the best score on all of `bars`.
 
-        Ctrl-C leaves the model as it was, and the exception's `model` has the best weights so far.
+        Ctrl-C leaves this model unchanged. The `KeyboardInterrupt` then has an attribute `model`,
+        which has the best weights so far.
         """
         broker = as_broker(broker).for_bars(bars)
         training, start = Training.of(bars, broker), None
@@ -179,25 +187,25 @@ class MLPAdvisor(SignalModel):
         return successor
 
     def objective(self, bars: Bars, broker: Broker | None = None) -> Objective:
-        """A function from (candidates, weights) to the score of each; 0 if it never trades."""
+        """A function that gives the score of each row of weights. A row without trades gets 0."""
         broker = as_broker(broker).for_bars(bars)
         table, scaler = self._scaled(bars, broker, self._scaler if self.training else None)
         lot = self._usual_lot if self.training else self._lot_for(bars, broker)
         objective = self._search(bars, table, broker, scaler, lot).objective()
         vars(objective)["recipe"] = copy.copy(self).objective, (bars, broker)
-        # Whoever assigns weights may have looked at any of the bars so far.
+        # Assigned weights may come from any earlier objective, so all those bars count as seen.
         earlier = self._offered[1] if self._offered else None
         self._offered = scaler, Training.of(bars, broker).including(self.training, earlier), lot
         return objective
 
     def inputs(self, bars: Bars) -> NDArray[np.float32]:
-        """What the network sees once each bar has closed, as (bars, inputs); NaN in warm-up."""
+        """The network's inputs at the close of each bar, as (bars, inputs); NaN in the warm-up."""
         known = self._known_scaler if self.training or self.config.chooses else None
         table, scaler = self._scaled(bars, None, known)
         return self._design(_narrowed(scaler), ALL_DAY).inputs((table, 0, bars.seconds))
 
     def predict(self, bars: Bars) -> NDArray[np.float32]:
-        """The network's output once each bar has closed, in any hour; NaN in warm-up."""
+        """The network's output at the close of each bar, in any hour; NaN in the warm-up."""
         weights, scaler = self.weights, self._scaler
         assert scaler
         advisor = core.Advisor(self._design(_narrowed(scaler), ALL_DAY), weights)
@@ -245,12 +253,15 @@ class MLPAdvisor(SignalModel):
         return changed
 
     def _first_layer(self, weights: Floats) -> Floats:
-        """A view of its weights without the biases, as (neurons, window, a bar's inputs)."""
+        """A view of the first layer's weights without biases: (neurons, window, a bar's inputs)."""
         neurons, later = self.hidden[0], weight_count((*self.hidden, 1))
         return weights[:-later].reshape(neurons, -1)[:, 1:].reshape(neurons, self.window, -1)
 
     def _free(self, scaler: Scaler) -> Floats | float:
-        """Beside chosen features, the prices and the oscillators would only add noise."""
+        """1 for each weight that the search may change, and 0 for the others.
+
+        Beside chosen features, the prices and the oscillators would only add noise.
+        """
         if not self.config.chooses:
             return 1.0
         free = np.ones(weight_count(self._layers(scaler)))
@@ -258,7 +269,7 @@ class MLPAdvisor(SignalModel):
         return free
 
     def _weights_for(self, scaler: Scaler) -> Floats:
-        """Its own for another choice of features, with 0 for those that are new."""
+        """This model's weights, laid out for another choice of features. New features get 0."""
         assert self._scaler
         ours, theirs = ([*range(_PRICES), *one.columns] for one in (self._scaler, scaler))
         _, old, new = np.intersect1d(ours, theirs, return_indices=True)
@@ -282,7 +293,7 @@ class MLPAdvisor(SignalModel):
             return "All weights are zero, so the network gives no signal."
         return self._why_no_samples(bars, self.trading_hours) or (
             f"In the trading hours the network's output never passed the threshold of "
-            f"{self.threshold:g}. Lower it, or train with more evaluations."
+            f"{self.threshold:g}. Lower the threshold, or train with more evaluations."
         )
 
     def _outcome(self) -> str:
@@ -293,8 +304,9 @@ class MLPAdvisor(SignalModel):
         if self.fitness is None:
             return choice.rstrip()
         return choice + (
-            f"The best of {len(self.history) * self.population:,} candidates by {self.optimizer} "
-            f"has an in-sample {self.score.replace('_', ' ')} of {self.fitness:,.2f}."
+            f"The optimizer {self.optimizer} tried {len(self.history) * self.population:,} "
+            f"candidates. The best has an in-sample {self.score.replace('_', ' ')} of "
+            f"{self.fitness:,.2f}."
         )
 
     def _why_no_samples(self, bars: Bars, hours: tuple[int, int]) -> str | None:
@@ -311,7 +323,7 @@ class MLPAdvisor(SignalModel):
     def _scaled(
         self, bars: Bars, broker: Broker | None, known: Scaler | None = None
     ) -> tuple[FeatureTable, Scaler]:
-        """What the network sees, with the known scaler or else with one for these bars."""
+        """The table that the network sees and its scaler, which is fitted unless it is `known`."""
         require_bars(bars)
         self.config.check_memory(bars)
         if known:
@@ -321,7 +333,10 @@ class MLPAdvisor(SignalModel):
         own = table.rows[:, _FIRST:]
         for place in np.flatnonzero(np.isnan(own).all(axis=0)).tolist():
             name = str(self.features[places[place]])
-            raise InputError(f"The feature {name!r} has no value in the training bars.")
+            raise InputError(
+                f"The feature {name!r} has no value in the training bars. Use more bars, or leave "
+                "the feature out."
+            )
         return table, _scaler_of(own, places, len(self.features))
 
     def _choose(self, bars: Bars, broker: Broker | None) -> Sequence[int]:
@@ -341,7 +356,10 @@ class MLPAdvisor(SignalModel):
         return self._table_of(bars, (scaler.columns[_OSCILLATORS:] - _FIRST).tolist())
 
     def _table_of(self, bars: Bars, places: Sequence[int]) -> FeatureTable:
-        """The first inputs and these features. Its warm-up is that of all, as in a stream."""
+        """The prices, the oscillators and the features at `places`.
+
+        The warm-up is that of all features, as in a stream.
+        """
         if list(places) == list(range(len(self.features))):
             return self.pipeline.table(bars, self._precision)
         self.pipeline.check(bars)
@@ -357,7 +375,9 @@ class MLPAdvisor(SignalModel):
         samples = core.Samples(self._design(_narrowed(scaler), hours), (table, 0, bars.seconds[1:]))
         if not len(samples):
             reason = self._why_no_samples(bars, hours)
-            raise InputError(reason or "The features' warm-up leaves no bar to train on.")
+            raise InputError(
+                reason or "The features' warm-up leaves no bar to train on. Use more bars."
+            )
         loss, profit = (
             stop_points(s, bars, broker.symbol) for s in (self.stop_loss, self.take_profit)
         )
@@ -413,8 +433,9 @@ def _within(hours: tuple[int, int], seconds: Seconds) -> NDArray[np.bool_]:
 
 
 def _scaler_of(own: Floats, places: Sequence[int], count: int) -> Scaler:
-    """For the values of these of `count` features. Two of their deviations span -1 to 1, as 0 to
-    100 does for an oscillator.
+    """The scaler for the features at `places` among `count`, whose values are `own`.
+
+    Two standard deviations each way span -1 to 1, as 0 to 100 does for an oscillator.
     """
     fitted = [Scaler.of(column[~np.isnan(column), None], 1) for column in own.T]
     mean = np.array([50.0] * _OSCILLATORS + [one.mean[0] for one in fitted])
@@ -424,7 +445,7 @@ def _scaler_of(own: Floats, places: Sequence[int], count: int) -> Scaler:
 
 
 def _narrowed(scaler: Scaler) -> Scaler:
-    """The same for rows that have only the prices and its columns."""
+    """The same scaler, for rows that have only the prices and the columns that it scales."""
     size = _PRICES + len(scaler.columns)
     if scaler.columns.tolist() == list(range(_PRICES, scaler.size)):
         return scaler

@@ -52,12 +52,14 @@ def checked_weights(weights: ArrayLike, sizes: tuple[int, ...]) -> Floats:
 
 
 class MLP:
-    """A network of any layer sizes, the inputs first. Each neuron gives tanh(s / 2) of its sum s.
+    """The advisor's network alone, for any layer sizes.
 
-    `weights` is one flat vector: layer by layer, neuron by neuron, the bias and then one weight for
-    each input. They start at zero. Sums are float32.
+    Each neuron gives tanh(s / 2), where s is its weighted sum in float32. `weights` is one flat
+    vector, layer by layer and neuron by neuron. Each neuron has its bias first, and then one weight
+    for each input. Without `weights`, all weights are zero.
 
-    layers: the sizes, as numbers or as text such as "18|4|1".
+    layers: the number of inputs and then the size of each layer, as numbers or as text such as
+        "18|4|1".
     weight_count: the length of `weights`.
     """
 
@@ -67,12 +69,15 @@ class MLP:
             raise InputError(f"layers must give the inputs and at least one layer, not {layers!r}.")
         self.weight_count = weight_count(self.layers)
         if self.weight_count > MAX_PARAMETERS:
-            raise InputError(f"{self.weight_count:,} weights are past the limit of 500 million.")
+            raise InputError(
+                f"This network has {self.weight_count:,} weights, and the limit is 500 million. "
+                "Use smaller layers."
+            )
         self.weights = np.zeros(self.weight_count) if weights is None else weights
 
     @property
     def weights(self) -> Floats:
-        """The flat vector, read-only. Assign a new one to change it."""
+        """The flat vector of weights. It is read-only, so assign a new vector to change it."""
         return self._weights
 
     @weights.setter
@@ -80,11 +85,12 @@ class MLP:
         self._weights = checked_weights(weights, self.layers)
 
     def predict(self, inputs: ArrayLike) -> NDArray[np.float32]:
-        """The article's ANN: (..., inputs) -> (..., outputs)."""
+        """Compute (..., outputs) from (..., inputs). The article calls this function ANN."""
         values = _bounded("inputs", inputs)
         if values.shape[-1:] != self.layers[:1]:
             raise InputError(
-                f"The network takes {self.layers[0]} inputs per row, not the shape {values.shape}."
+                f"The network takes {self.layers[0]} inputs per row, but these inputs have the "
+                f"shape {values.shape}."
             )
         outputs = core.predict(self.layers, self._weights, values)
         return outputs.reshape(*values.shape[:-1], self.layers[-1])
@@ -92,7 +98,7 @@ class MLP:
     __call__ = predict
 
     def layer(self, index: int) -> "MLP":
-        """One layer, counted from 0, as a network of its own: the article's LayerCalc."""
+        """One layer, counted from 0, as a network of its own. The article calls it LayerCalc."""
         index = checks.whole_number("index", index, 0, len(self.layers) - 2)
         first, stop = (weight_count(self.layers[: index + extra]) for extra in (1, 2))
         return MLP(self.layers[index : index + 2], self._weights[first:stop])
@@ -110,5 +116,6 @@ def _bounded(name: str, given: ArrayLike) -> NDArray[Any]:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
     raise InputError(
-        f"{name}{list(place)} is {values[place]:g}. Each must be finite and at most {_LARGEST:g}."
+        f"{name}{list(place)} is {values[place]:g}. Each value must be finite, and at most "
+        f"{_LARGEST:g} in size."
     )

@@ -1,4 +1,4 @@
-"""The search for an advisor's weights on one stretch of bars."""
+"""The search for an advisor's weights on one period of bars."""
 
 import math
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class Search:
     device: str
 
     def objective(self) -> Objective:
-        """The fastest one that applies. A candidate that does not trade gets 0."""
+        """The fastest objective that applies. A candidate that does not trade gets 0."""
         if not self._fusable:
             return self._through_broker(0, 1)
         tables, queue = ProfitTables(self.samples, self._fused(0), 0), self._queue()
@@ -85,7 +85,7 @@ class Search:
             best = search(exact, **options)
             value = best.value
         if value == shortcut == -math.inf:
-            best.x[:] = 0  # what gave no signal in training should give none later
+            best.x[:] = 0  # a model without signals in training should give none later
         return best.x, float(value), best.history
 
     @property
@@ -102,7 +102,7 @@ class Search:
     def _quick(
         self, tables: ProfitTables, evaluations: int, progress: bool | None, **options: Any
     ) -> Best:
-        """The search without the broker: in step with a team's others, on a GPU, or on the CPU."""
+        """Search without the broker: together with a team's other searches, or on one device."""
         objective, queue = tables.twin, self._queue()
         options["lower"] = np.broadcast_to(options["lower"], objective.dimensions)
         if self.device != "cpu" and self._narrow:
@@ -126,7 +126,7 @@ class Search:
     def _queue(self) -> Queue | None:
         if not self._narrow and self.device not in ("cpu", "auto"):
             raise InputError(
-                f'OpenCL takes at most {MAX_OPENCL_LAYER:,} values a layer. Use device="cpu".'
+                f'OpenCL takes at most {MAX_OPENCL_LAYER:,} values in a layer. Use device="cpu".'
             )
         return opencl.choose(self.device)
 

@@ -19,8 +19,10 @@ _LEAST_NEW = 0.1  # the share of a feature's variance that the chosen ones must 
 def select(
     features: Features, bars: Bars, broker: Broker, traded: NDArray[np.bool_], most: int
 ) -> list[int]:
-    """Their places, the best first. After it, one counts only if its evidence outweighs the odds
-    against it. `traded` tells for each bar whether a position may be held in it.
+    """The places of the chosen features, the best first.
+
+    The best feature is always chosen. A further feature is chosen only if its evidence outweighs
+    the odds against it. `traded` tells for each bar whether a position may be held in it.
     """
     evidence, sample = _evidence(features, bars, broker, traded)
     odds_before = np.log(_priors(features))
@@ -31,7 +33,7 @@ def select(
         if odds[best := int(odds.argmax())] <= 0 and chosen:
             break
         chosen.append(best)
-        # What the others share with it is no news any more.
+        # The other features count only for what they do not share with the chosen one.
         shared = np.einsum("ij,i->j", sample, sample[:, best]) / max(left[best], _LEAST_NEW)
         evidence = evidence - shared * evidence[best]
         sample = sample - shared * sample[:, best, None]
@@ -40,8 +42,10 @@ def select(
 
 
 def _priors(features: Features) -> Floats:
-    """The forecaster's. It cuts the hour up itself, where an advisor needs windows of hours, so
-    here all features of the clock are alike.
+    """Each feature's prior chance, as the forecaster sets it.
+
+    All features of the clock get the same chance here. The forecaster divides the day by itself,
+    but an advisor needs features that mark some hours.
     """
     priors = inputs_of(features, False, 0).priors[: len(features), 0].copy()
     if any(clock := [one.sources == TIME.sources for one in pipeline_of(features).features]):

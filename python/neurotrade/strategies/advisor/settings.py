@@ -19,7 +19,7 @@ from neurotrade.strategies.advisor.network import layer_sizes, weight_count
 from neurotrade.strategies.advisor.search import SCORES
 from neurotrade.strategies.signals import SignalSettings
 
-# Those that change what the weights score.
+# The settings that change the score of given weights.
 TRADING_SETTINGS = ("hours", "threshold", "lot", "stop_loss", "take_profit", "risk", "score")
 
 ALL_DAY = (0, 24)
@@ -44,19 +44,21 @@ def _pair(name: str, given: Any, least: int, most: int) -> tuple[int, int]:
 class AdvisorSettings(SignalSettings, adjustable=TRADING_SETTINGS):
     """The defaults are the article's.
 
-    hidden: the neurons in each hidden layer, such as "4|6|2".
-    window: how many closed bars the network sees.
-    hours: hold positions from the first hour up to the second; "22-6" wraps midnight and "0-24"
-        is always. A model of daily or longer bars always trades.
-    threshold: how far from 0 the network's output must be for a signal, up to 1.
-    optimizer: the method that searches the weights: cla, ans, amom, poes, cta, teta, sdsm, esg or
-        adaptive.
-    evaluations: how many candidates the search tries, in whole generations.
+    hidden: the number of neurons in each hidden layer, such as "4|6|2".
+    window: the number of closed bars that the network sees.
+    hours: the hours in which the advisor may hold a position, from the first hour up to the second.
+        "22-6" passes midnight, and "0-24" is the whole day. This does not apply to daily or longer
+        bars.
+    threshold: how far from 0 the network's output must be to give a signal, from 0 to 1.
+    optimizer: the method that searches for the weights: cla, ans, amom, poes, cta, teta, sdsm, esg
+        or adaptive.
+    evaluations: the number of candidates (sets of weights) that the search tries. It is rounded
+        down to whole generations.
     score: the figure to maximize: net_profit, profit_factor, sharpe_ratio or recovery_factor.
-    population: how many candidates make a generation.
-    warm_start: whether each retraining has the last weights among its first candidates.
+    population: the number of candidates in one generation of the search.
+    warm_start: start each retraining with the last weights as one of its candidates.
     rsi_period: the period of the RSI input, in bars.
-    rsi_price: the price that the RSI is taken of: close, open, high, low, median, typical or
+    rsi_price: the price from which the RSI is computed: close, open, high, low, median, typical or
         weighted.
     stochastic: the %K period and the slowing of the Stochastic input, in bars.
     """
@@ -77,15 +79,17 @@ class AdvisorSettings(SignalSettings, adjustable=TRADING_SETTINGS):
     def check(self) -> None:
         super().check()
         if self.hours[0] in (self.hours[1], 24):
-            raise InputError(f"hours={self.hours} holds no hour. (0, 24) trades all day.")
+            raise InputError(f"hours={self.hours} holds no hour. To trade all day, use (0, 24).")
         checks.whole_number("evaluations", self.evaluations, self.population)
         plain = self.score == "net_profit" and not (self.stop_loss or self.take_profit)
         if not plain and self.device not in ("cpu", "auto"):
-            raise InputError('OpenCL scores only net profit, without stops. Use device="cpu".')
+            raise InputError(
+                'On OpenCL the advisor trains only for net profit, without stops. Use device="cpu".'
+            )
         if 8 * self.population * (count := weight_count(self.layers)) > MAX_POPULATION_BYTES:
             raise InputError(
-                f"{self.population:,} candidates of {count:,} weights are past the limit of "
-                "1 GiB per population. Use smaller layers or a smaller population."
+                f"{self.population:,} candidates of {count:,} weights need more than the "
+                "limit of 1 GiB. Use smaller layers or a smaller population."
             )
 
     @property
@@ -110,6 +114,6 @@ class AdvisorSettings(SignalSettings, adjustable=TRADING_SETTINGS):
     def check_memory(self, bars: Bars) -> None:
         if 4 * len(bars) * self.layers[0] > MAX_ADVISOR_INPUT_BYTES:
             raise InputError(
-                f"{self.layers[0]:,} inputs for each of {len(bars):,} bars are past the limit of "
-                "4 GiB. Use a shorter window or fewer bars."
+                f"{self.layers[0]:,} inputs for each of {len(bars):,} bars need more than the "
+                "limit of 4 GiB. Use a shorter window or fewer bars."
             )
