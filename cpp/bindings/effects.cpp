@@ -12,10 +12,9 @@
 #include "runtime/errors.hpp"
 #include "runtime/thread_pool.hpp"
 
-namespace nt {
+namespace nt::effects {
 namespace {
 
-using namespace effects;
 using std::size_t;
 using Inputs = const Array<std::int32_t>&;
 using Floats = const Array<float>&;
@@ -238,4 +237,4 @@ void bind_effects(py::module_ module) {
   module.def("gains", &gains);
 }
 
-}  // namespace nt
+}  // namespace nt::effects

@@ -5,10 +5,9 @@
 #include "features/pipeline.hpp"
 #include "features/scaler.hpp"
 
-namespace nt {
+namespace nt::features {
 namespace {
 
-using namespace features;
 using std::size_t;
 
 template <class T>
@@ -116,4 +115,4 @@ void bind_features(py::module_ module) {
   bind_signals(module);
 }
 
-}  // namespace nt
+}  // namespace nt::features

@@ -4,10 +4,8 @@
 #include "mlp/broker_score.hpp"
 #include "mlp/net_profit.hpp"
 
-namespace nt {
+namespace nt::mlp {
 namespace {
-
-using namespace mlp;
 
 // (table, first, next_time)
 using DecisionArrays = std::tuple<TableArrays<double>, std::size_t, Array<std::int64_t>>;
@@ -148,4 +146,4 @@ void bind_mlp(py::module_ module) {
           py::arg("risk") = 0.0);
 }
 
-}  // namespace nt
+}  // namespace nt::mlp

@@ -4,18 +4,31 @@
 
 namespace nt {
 
-// Each fills one submodule.
+// Each function fills one submodule. It stands in the namespace of the code that it binds, so that
+// the names of two folders do not meet in a unity build.
 void bind_runtime(pybind11::module_ module);
-void bind_features(pybind11::module_ module);
 void bind_broker(pybind11::module_ module);
 void bind_reports(pybind11::module_ module);
-void bind_optimize(pybind11::module_ module);
-void bind_mlp(pybind11::module_ module);
-void bind_effects(pybind11::module_ module);
-void bind_ops(pybind11::module_ module);
 void bind_opencl(pybind11::module_ module);
 void bind_searches(pybind11::module_ module);
+namespace effects {
+void bind_effects(pybind11::module_ module);
+}
+namespace features {
+void bind_features(pybind11::module_ module);
+}
+namespace mlp {
+void bind_mlp(pybind11::module_ module);
+}
+namespace ops {
+void bind_ops(pybind11::module_ module);
+}
+namespace rollout {
 void bind_rollout(pybind11::module_ module);
+}
+namespace optimize {
+void bind_optimize(pybind11::module_ module);
+}
 
 }  // namespace nt
 
@@ -29,14 +42,14 @@ PYBIND11_MODULE(_core, core) {
     }
   });
   nt::bind_runtime(core.def_submodule("runtime"));
-  nt::bind_features(core.def_submodule("features"));
+  nt::features::bind_features(core.def_submodule("features"));
   nt::bind_broker(core.def_submodule("broker"));
   nt::bind_reports(core.def_submodule("reports"));
-  nt::bind_optimize(core.def_submodule("optimize"));
-  nt::bind_mlp(core.def_submodule("mlp"));
-  nt::bind_effects(core.def_submodule("effects"));
-  nt::bind_ops(core.def_submodule("ops"));
+  nt::optimize::bind_optimize(core.def_submodule("optimize"));
+  nt::mlp::bind_mlp(core.def_submodule("mlp"));
+  nt::effects::bind_effects(core.def_submodule("effects"));
+  nt::ops::bind_ops(core.def_submodule("ops"));
   nt::bind_opencl(core.def_submodule("opencl"));
   nt::bind_searches(core.def_submodule("searches"));
-  nt::bind_rollout(core.def_submodule("rollout"));
+  nt::rollout::bind_rollout(core.def_submodule("rollout"));
 }

@@ -4,10 +4,9 @@
 #include "ops/program.hpp"
 #include "runtime/errors.hpp"
 
-namespace nt {
+namespace nt::ops {
 namespace {
 
-using namespace ops;
 using std::size_t;
 
 SharedBuffer borrow_buffer(const Array<float>& values) {
@@ -72,4 +71,4 @@ void bind_ops(py::module_ module) {
                     std::vector<SharedBuffer>>());
 }
 
-}  // namespace nt
+}  // namespace nt::ops

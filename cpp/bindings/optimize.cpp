@@ -6,11 +6,8 @@
 #include "optimize/optimizer.hpp"
 #include "optimize/test_function.hpp"
 
-namespace nt {
+namespace nt::optimize {
 namespace {
-
-using optimize::Optimizer;
-using optimize::TestFunction;
 
 std::size_t max_population_bytes() {
   return py::module_::import("neurotrade.runtime.limits")
@@ -18,7 +15,7 @@ std::size_t max_population_bytes() {
       .cast<std::size_t>();
 }
 
-Array<double> values_of(const Objective& objective, const py::object& population) {
+Array<double> evaluate(const Objective& objective, const py::object& population) {
   const py::array given = py::array::ensure(population);  // not yet copied
   if (!given || given.ndim() != 2 || std::size_t(given.shape(1)) != objective.dimensions()) {
     const std::string found = given ? py::str(given.attr("shape")) : py::str("a ragged list");
@@ -26,7 +23,7 @@ Array<double> values_of(const Objective& objective, const py::object& population
                      std::to_string(objective.dimensions()) + "), not " + found + ".");
   }
   require(std::size_t(given.size()) <= max_population_bytes() / sizeof(double),
-          "The population is past the limit of 1 GiB. Evaluate it in parts.");
+          "The population is larger than the limit of 1 GiB. Evaluate it in parts.");
   const auto candidates = Array<double>::ensure(given);
   require(candidates &&
               std::ranges::all_of(view(candidates), [](double x) { return std::isfinite(x); }),
@@ -48,24 +45,25 @@ void bind_optimize(py::module_ module) {
       "A native function from (candidates, dimensions) to the value of each candidate.")
       .def_property_readonly("dimensions", &Objective::dimensions,
                              "How many coordinates a candidate has.")
-      .def("__call__", &values_of, py::arg("population"), "The value of each row.");
+      .def("__call__", &evaluate, py::arg("population"),
+           "Return the value of each candidate (each row).");
 
   py::class_<TestFunction, Objective, std::shared_ptr<TestFunction>>(module, "TestFunction")
       .def(py::init<const std::string&, std::size_t>())
-      .def_static("names", &TestFunction::names, "The names that it takes.")
+      .def_static("names", &TestFunction::names, "The names of all test functions.")
       .def("_pair_bounds", [](const TestFunction& self) {
         return std::pair(self.bounds().lower, self.bounds().upper);
       });
 
-  module.def("method_names", &optimize::method_names);
+  module.def("method_names", &method_names);
 
   py::class_<Optimizer>(module, "Optimizer")
       .def(py::init([](std::string method, const Array<double>& lower, const Array<double>& upper,
                        const Array<double>& step, std::vector<double> start, std::uint64_t seed,
                        std::map<std::string, double> parameters) {
-        return optimize::make_optimizer(
-            {std::move(method), optimize::Box(view(lower), view(upper), view(step)),
-             std::move(start), seed, max_population_bytes(), std::move(parameters)});
+        return make_optimizer({std::move(method), Box(view(lower), view(upper), view(step)),
+                               std::move(start), seed, max_population_bytes(),
+                               std::move(parameters)});
       }))
       .def("ask",
            [](Optimizer& self) {
@@ -82,4 +80,4 @@ void bind_optimize(py::module_ module) {
       .def("load", &load_state<Optimizer>);
 }
 
-}  // namespace nt
+}  // namespace nt::optimize

@@ -62,8 +62,8 @@ void bind_plan(py::module_& module) {
            py::arg("min_steps"), py::arg("max_steps"), py::arg("equity"), py::arg("step_cents"),
            py::arg("account_in_base"));
 
-  // The rule that this equity breaks, its limit, and what the total loss counts from afterwards.
-  // The rules' one day starts at the time 0.
+  // Returns the rule that this equity breaks, its limit, and the new peak for the total loss.
+  // The rules have only one day here, which starts at the time 0.
   module.def("watch_rules",
              [](const Rules& rules, double deposit, double day_start, double peak, double equity) {
                Account account(deposit, &rules);

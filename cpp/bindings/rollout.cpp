@@ -8,10 +8,9 @@
 #include "rollout/random_actors.hpp"
 #include "rollout/returns.hpp"
 
-namespace nt {
+namespace nt::rollout {
 namespace {
 
-using namespace rollout;
 using std::size_t;
 
 // Arrays that C++ keeps a view of, so they must not be converted on the way in.
@@ -75,8 +74,7 @@ std::tuple<double, double, double> as_tuple(const Target& target) {
   return {target.lots, target.stops.loss, target.stops.profit};
 }
 
-py::tuple step_episodes(Episodes& self, const Array<float>& actions,
-                        const Array<std::int64_t>& firsts) {
+py::tuple step(Episodes& self, const Array<float>& actions, const Array<std::int64_t>& firsts) {
   const size_t rows = self.size();
   Array<float> observations({rows, self.width()});
   Array<double> rewards(rows), equity(rows);
@@ -244,9 +242,9 @@ void bind_rollout(py::module_ module) {
       .def(py::init<Market, size_t, size_t>(), py::keep_alive<1, 2>())
       .def("waiting", &Episodes::waiting)
       .def("abandon", &Episodes::abandon)
-      .def("step", &step_episodes)
+      .def("step", &step)
       .def("save", &save_state<Episodes>)
       .def("load", &load_state<Episodes>);
 }
 
-}  // namespace nt
+}  // namespace nt::rollout

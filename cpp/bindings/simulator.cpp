@@ -81,13 +81,13 @@ py::tuple snapshot(const Simulator& simulator) {
   return py::make_tuple(book.balance(), book.equity(), book.margin(), positions, orders);
 }
 
-// While bars are left it finishes a copy, so that the simulation can go on. After that it works
-// once.
+// If bars are left, this finishes a copy, so that the simulation can continue. After the last bar,
+// it can be called only once.
 py::tuple finish(Simulator& simulator) {
   const Book& own = simulator.book();
   const bool goes_on = own.bar() < own.quotes().size();
   require(!goes_on || simulator.portfolio->size() == 1,
-          "A symbol of a portfolio has no result before all symbols are traded to their ends.");
+          "A symbol of a portfolio has a result only after the last bar of all symbols.");
   Journal& kept = simulator.portfolio->journal(simulator.symbol);
   Journal journal = goes_on ? Journal(kept) : std::move(kept);
   require(journal.equity.size() == own.bar(), "The simulation is finished already.");
@@ -223,7 +223,7 @@ void bind_simulator(py::module_& module) {
              Order order = self.book().orders()[index];
              const Trigger old = order.trigger;
              require((!stop || old.stop > 0) && (!limit || old.limit > 0),
-                     "An order keeps its kind. Cancel it, and open one of the other kind.");
+                     "The kind of an order cannot change. Cancel the order, and open a new order.");
              order.trigger = {stop.value_or(old.stop), limit.value_or(old.limit),
                               expires.value_or(old.expires)};
              const double moved = order.trigger.price() - old.price();
