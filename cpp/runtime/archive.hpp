@@ -36,7 +36,7 @@ class Archive {
     return std::move(archive.state_);
   }
 
-  // Arrays that no field names are ignored. After a refusal the object is fit for nothing.
+  // Arrays that no field names are ignored. After an error the object must not be used.
   template <class Object>
   static void load(Object& object, State state) {
     Archive archive;
@@ -68,7 +68,7 @@ class Archive {
 
  private:
   [[noreturn]] static void refuse(const std::string& name) {
-    throw InputError("the state's field '" + name + "' is missing or does not fit the settings");
+    throw InputError("the saved field '" + name + "' is missing or does not fit the settings");
   }
 
   template <class Field>

@@ -5,9 +5,9 @@
 // Before a function: inline all that it calls, so that what its small steps pass to one another
 // stays in registers.
 #define NT_FLATTEN [[gnu::flatten, gnu::noinline]]
-// Before a function that they seldom need: keep it out of them.
+// Before a function that such loops seldom need: keep it out of them.
 #define NT_APART [[gnu::noinline]]
-// Fetch memory that a loop will need, where it reads more arrays than the processor can follow.
+// Fetch memory that a loop will need, where it reads more arrays than the CPU can follow.
 // Without the empty statement, GCC drops a function that does nothing else.
 #define NT_PREFETCH(address)     \
   do {                           \

@@ -37,9 +37,9 @@ bool spin_until(const Condition& condition) {
   return true;
 }
 
-// A thread starts on its own stretch of the tasks and only then helps with the others. Jobs that
-// follow each other over the same data thus find it in the cache of the core that left it.
-struct alignas(64) Stretch {
+// A thread first runs its own share of the tasks, and then helps with the other shares. So the next
+// job on the same data finds that data in the cache of the same core.
+struct alignas(64) Share {
   std::atomic<std::size_t> next;
   std::size_t end;
 };
@@ -47,18 +47,18 @@ struct alignas(64) Stretch {
 struct Loop {
   void (*run)(const void*, std::size_t);
   const void* body;
-  std::span<Stretch> stretches;
+  std::span<Share> shares;
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 
   void work(std::size_t thread) {
     try {
-      for (std::size_t i = 0; i < stretches.size(); ++i) {
-        Stretch& stretch = stretches[(thread + i) % stretches.size()];
-        if (i > 0 && stretch.next >= stretch.end) continue;
-        for (std::size_t task = stretch.next++; task < stretch.end && !failed;) {
+      for (std::size_t i = 0; i < shares.size(); ++i) {
+        Share& share = shares[(thread + i) % shares.size()];
+        if (i > 0 && share.next >= share.end) continue;
+        for (std::size_t task = share.next++; task < share.end && !failed;) {
           run(body, task);
-          task = stretch.next++;
+          task = share.next++;
         }
       }
     } catch (...) {
@@ -80,10 +80,10 @@ class ThreadPool {
       threads = started_ + 1;  // the system allows no more, and results do not depend on it
     }
     for (std::size_t i = 0; i < threads; ++i) {
-      stretches_[i].end = (i + 1) * count / threads;
-      stretches_[i].next.store(i * count / threads, std::memory_order_relaxed);
+      shares_[i].end = (i + 1) * count / threads;
+      shares_[i].next.store(i * count / threads, std::memory_order_relaxed);
     }
-    loop.stretches = {stretches_, threads};
+    loop.shares = {shares_, threads};
     threads_.store(threads, std::memory_order_relaxed);
     loop_.store(&loop, std::memory_order_release);
     ++jobs_posted_;
@@ -93,8 +93,12 @@ class ThreadPool {
     }
     loop.work(0);
     loop_ = nullptr;
-    while (!spin_until([&] { return visitors_ == 0; })) {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    const auto finished = [&] { return visitors_ == 0; };
+    if (!spin_until(finished)) {  // no timed sleep, which takes up to 16 ms on Windows
+      std::unique_lock lock(mutex_);
+      caller_sleeps_ = true;
+      done_.wait(lock, finished);
+      caller_sleeps_ = false;
     }
     in_use_ = false;
     return true;
@@ -115,7 +119,10 @@ class ThreadPool {
       // The loop lives on the caller's stack, and the caller waits until it has no visitors.
       ++visitors_;
       if (Loop* loop = loop_) loop->work(thread);
-      --visitors_;
+      if (--visitors_ == 0 && caller_sleeps_) {
+        const std::lock_guard lock(mutex_);
+        done_.notify_one();
+      }
     }
   }
 
@@ -124,12 +131,13 @@ class ThreadPool {
   std::atomic<Loop*> loop_{nullptr};
   std::atomic<std::size_t> threads_{0};
   alignas(64) std::atomic<std::size_t> visitors_{0};
+  std::atomic<bool> caller_sleeps_{false};
   alignas(64) std::atomic<bool> in_use_{false};
   std::size_t started_ = 0;
   std::atomic<std::size_t> sleepers_{0};
   std::mutex mutex_;
-  std::condition_variable wake_;
-  Stretch stretches_[max_threads];
+  std::condition_variable wake_, done_;
+  Share shares_[max_threads];
 };
 
 // Never destroyed: its threads outlive the interpreter, and in a forked child they do not exist.

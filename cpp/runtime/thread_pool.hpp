@@ -8,7 +8,7 @@ namespace nt {
 std::size_t thread_count();
 void set_thread_count(std::size_t count);
 std::size_t default_thread_count();
-// For a thread that is one of many with a whole job each: its thread_count() is then 1.
+// Makes thread_count() 1 for the calling thread. Use it when many threads each run a whole job.
 void work_alone(bool wanted);
 
 void run_tasks(std::size_t count, void (*run)(const void* body, std::size_t task),
