@@ -14,7 +14,7 @@ import neurotrade as nt
 from neurotrade.cli.app import main
 from neurotrade.evaluate import walking
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
 BARS = "EURUSD.csv"
 WALK = f"mlp {BARS} --evaluations 100 --every 200 --out model --report report.html"
@@ -77,7 +77,7 @@ def test_a_full_disk_does_not_cost_the_results(command, capsys, monkeypatch):
     printed = capsys.readouterr()
     assert expected in printed.out
     for name in names:
-        assert f"Cannot write {name}: No space left on device. Free some space" in printed.err
+        assert f"Cannot write {Path(name)}: No space left on device. Free some" in printed.err
 
 
 @pytest.mark.parametrize("command", ["walk-forward", "compare"])
@@ -112,6 +112,7 @@ def test_a_pipe_that_is_closed_for_both_streams():
     assert {path.name for path in Path().iterdir()} == {BARS, "old", "model", "report.html"}
 
 
+@linux
 def test_output_to_a_full_disk():
     with open("/dev/full", "w") as full:
         done = in_a_process(f"walk-forward {WALK} --json", stdout=full, stderr=subprocess.PIPE)
@@ -120,7 +121,10 @@ def test_output_to_a_full_disk():
     assert nt.load("model").fitted
 
 
-@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGHUP", 129)])
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [("SIGTERM", 143), ("SIGBREAK", 149) if sys.platform == "win32" else ("SIGHUP", 129)],
+)
 def test_a_signal_keeps_the_finished_folds(name, status, run, capsys, monkeypatch, request):
     number, train, save, folds = getattr(signal, name), walking.next_model, nt.MLPAdvisor.save, []
     before = signal.signal(number, signal.SIG_DFL)  # also under nohup
@@ -185,6 +189,7 @@ def test_an_empty_encoding_is_refused_in_python_too():
         nt.read_bars(BARS, encoding="")
 
 
+@linux
 @pytest.mark.parametrize("name", ["m" * 247, "m" * 255, "\u8d8b" * 85], ids=["247", "255", "wide"])
 def test_the_longest_names_work(name, run, monkeypatch):
     words = "train", "mlp", BARS, "--evaluations", 100, "--out", name
@@ -202,10 +207,11 @@ def test_the_longest_names_work(name, run, monkeypatch):
     assert nt.load(beside).fitted
 
 
+@linux
 def test_a_name_that_no_file_can_have_is_refused(run):
     Path("circle").symlink_to("circle")
     for name, cause in (("m" * 256, "name is too long"), ("circle", "links lead in a circle")):
         assert cause in run.refused("train", "mlp", BARS, "--out", name)
         with pytest.raises(nt.InputError, match=cause):
             nt.load(name)
-    assert "name too long. Give a shorter one" in run.refused("compare", "m" * 256, BARS)
+    assert "name too long. Give a shorter name" in run.refused("compare", "m" * 256, BARS)

@@ -1,4 +1,7 @@
+import errno
 import json
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -98,3 +101,38 @@ def test_parts_come_back_at_any_depth(tmp_path):
 def test_a_saved_file_has_the_usual_permissions(saved):
     (plain := saved.with_name("plain")).touch()
     assert saved.stat().st_mode == plain.stat().st_mode
+
+
+windows = pytest.mark.skipif(sys.platform != "win32", reason="is about the files of Windows")
+
+
+def test_a_file_that_is_open_for_a_moment_is_replaced(model, saved):
+    with saved.open("rb") as reader:
+        (closing := threading.Timer(0.1, reader.close)).start()
+        model.replace(seed=1).fit(nt.synthetic.planted(500, "feature")).save(saved)
+        closing.join()
+    assert nt.load(saved).seed == 1
+
+
+@windows
+def test_a_file_that_stays_open_is_kept_and_the_message_says_why(model, saved):
+    with saved.open("rb"), pytest.raises(nt.InputError, match="has the file open, close it"):
+        model.save(saved)
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@windows
+@pytest.mark.parametrize("name", ["model 12:00", "model?"])
+def test_a_name_that_windows_forbids_is_refused_before_any_work(name, tmp_path):
+    with pytest.raises(nt.InputError, match="Windows does not allow"):
+        files.check_writable(tmp_path / name)
+
+
+def test_the_system_s_code_for_a_full_disk_is_understood(model, saved, monkeypatch):
+    def fill_up(*_):
+        code = 112 if sys.platform == "win32" else errno.ENOSPC
+        raise safetensors.SafetensorError(f"Error: I/O error: The disk is full. (os error {code})")
+
+    monkeypatch.setattr(safetensors.numpy, "save_file", fill_up)
+    with pytest.raises(nt.InputError, match=r": The disk is full\. Free some space"):
+        model.save(saved)

@@ -103,7 +103,8 @@ def _stopping_as_by_ctrl_c() -> Iterator[list[int]]:
         if len(received) == 1:  # `timeout` sends two, and the second would break off the saving
             raise KeyboardInterrupt
 
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    names = ("SIGTERM", "SIGHUP", "SIGBREAK") if in_main_thread else ()  # the last is Ctrl-Break
     known = (getattr(signal, name) for name in names if hasattr(signal, name))
     taken = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]  # not nohup
     for number in taken:

@@ -4,8 +4,10 @@ A command prints first, then writes them, and deletes its checkpoint last.
 """
 
 import dataclasses
+import errno
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +39,8 @@ def deliver(show: Callable[[], object], *writes: Callable[[], object]) -> None:
         except BrokenPipeError:
             pass
         except OSError as error:
+            if sys.platform == "win32" and step is show and error.errno == errno.EINVAL:
+                continue  # this is how Windows reports a closed pipe
             printing = nt.InputError(f"Cannot print the results: {explain(error)}")
             errors.append(printing if step is show else error)
         except BaseException as error:
@@ -128,7 +132,7 @@ def checkpoint(*inputs: Any, outputs: Iterable[Path | None] = ()) -> Iterator[Ch
     Its name is a hash of `inputs`, so the same command finds it again. When the work is done, the
     checkpoint and its log are deleted. So are the unfinished `outputs` of the earlier run.
     """
-    if not os.access(".", os.W_OK):
+    if not files.can_write_in(Path()):
         yield None
         return
     sources = list(_files_among(inputs))

@@ -1,1 +1,1 @@
-"""What every other part needs: errors, limits, progress and stored files."""
+"""The basics that all other folders use: errors, limits, progress and stored files."""

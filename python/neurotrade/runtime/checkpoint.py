@@ -1,4 +1,4 @@
-"""`Checkpoint`: the file from which long work goes on after Ctrl-C, an error or a crash."""
+"""`Checkpoint`: a file from which long work continues after Ctrl-C, an error or a crash."""
 
 import dataclasses
 import functools
@@ -10,22 +10,22 @@ from typing import Self
 from neurotrade.runtime import checks, files
 from neurotrade.runtime.errors import InputError, warn
 
-# For each thing that must not change: its fingerprint, and how a refusal names it.
+# For each input that must be the same when work continues: its fingerprint, and its description.
 Marks = Mapping[str, tuple[str, str]]
 # The best model so far, if there is one, and the state of the work.
 Snapshot = tuple[files.Stored | None, files.Stored]
 
-_RUN = "run"  # the part that has the state
+_RUN = "run"  # the name of the part that holds the state
 _NO_MODEL = "checkpoint"  # the kind of a file that has only that part
 _LEAST_PAUSE = 10.0  # seconds between two writes
 _WORK_PER_WRITE = 50  # a state can have hundreds of megabytes
 
 
 class Checkpoint(os.PathLike[str]):
-    """Saves the latest snapshot now and then, and as a context manager also when it is left.
+    """Saves the latest snapshot at intervals, and also at the end of a `with` block.
 
-    The file is that of the best model, which `load` opens, with the state as a part. Without a
-    path nothing is kept.
+    The file holds the best model, so `nt.load` can open it. The state of the work is a part of
+    that file. A checkpoint without a path saves nothing.
     """
 
     def __init__(self, path: files.PathLike | None) -> None:
@@ -44,7 +44,7 @@ class Checkpoint(os.PathLike[str]):
         self.flush()
 
     def resume(self, marks: Callable[[], Marks], restore: Callable[..., object]) -> None:
-        """Call `restore` with the snapshot in the file, if it exists. Other work's is refused."""
+        """Call `restore` with the snapshot in the file, if any. A file of other work is refused."""
         if not self.path:
             return
         files.check_writable(self.path)
@@ -57,17 +57,18 @@ class Checkpoint(os.PathLike[str]):
                 restore(None if saved.kind == _NO_MODEL else saved, saved.parts[_RUN])
                 return
         raise InputError(
-            f"Cannot resume from {self.path}: {reason}. Give another file name, or delete it."
+            f"Cannot resume from {self.path}: {reason}. Give another file name, or delete this "
+            "file to start again."
         )
 
     def note(self, snapshot: Callable[[], Snapshot | None]) -> None:
-        """`snapshot` is called now, later or, once it is outdated, never. None writes nothing."""
+        """Keep `snapshot` for the next write. If it returns None, nothing is written."""
         self._snapshot = snapshot if self.path else None
         if time.monotonic() >= self._due:
             self.flush()
 
     def flush(self) -> None:
-        """A full disk is no reason to give up what has been learned, so it only warns."""
+        """Write the snapshot now. A failure is only a warning, so that training can continue."""
         began = time.monotonic()
         try:
             if self._snapshot and (snapshot := self._snapshot()):
@@ -83,9 +84,9 @@ class Checkpoint(os.PathLike[str]):
 
     def _mismatch(self, saved: files.Stored) -> str | None:
         if _RUN not in saved.parts:
-            return "it is no checkpoint"
+            return "this file holds no checkpoint"
         for name, (mark, words) in self._marks().items():
-            earlier, its_words = saved.settings["marks"].get(name, (None, "other work to do"))
+            earlier, its_words = saved.settings["marks"].get(name, (None, "a different task"))
             if earlier != mark:
                 return f"that run had {its_words}" + f", not {words}" * (words != its_words)
         return None

@@ -1,4 +1,4 @@
-"""Checks of single settings. Each returns the value in its plain Python type."""
+"""Checks of single settings. Each check returns the value in its plain Python type."""
 
 import errno
 import itertools
@@ -15,9 +15,9 @@ import numpy as np
 from neurotrade.runtime.errors import InputError, unknown
 
 _BAD_PATHS = {
-    errno.ENAMETOOLONG: "the name is too long. Give a shorter one.",
+    errno.ENAMETOOLONG: "the name is too long. Give a shorter name.",
     errno.ELOOP: "its links lead in a circle. Give another name.",
-    errno.EACCES: "there is no permission to look into its folder. Give another name.",
+    errno.EACCES: "you have no permission to open its folder. Use another folder.",
 }
 
 
@@ -56,14 +56,14 @@ def choice(name: str, value: object, known: Collection[str]) -> str:
 
 
 def device(value: object) -> str:
-    """Only the spelling: whether the device is there shows when it is first used."""
+    """Checks only the spelling. A missing device is reported when it is first used."""
     if isinstance(value, str) and re.fullmatch(r"cpu|auto|opencl(:\d+)?", value.lower()):
         return value.lower()
     raise unknown("device", value, ("cpu", "opencl", "opencl:N", "auto"))
 
 
 def path(name: str, value: object) -> Path:
-    """With `~` spelt out. Whether there is such a file is the caller's matter."""
+    """The path, with `~` replaced by the home folder. The file need not exist."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not (isinstance(text, str) and text.strip() and "\0" not in text):
         raise InputError(
@@ -73,14 +73,14 @@ def path(name: str, value: object) -> Path:
     try:
         found.stat()
     except OSError as error:
-        if error.errno in _BAD_PATHS:  # on which even `exists` or `resolve` would raise
+        if error.errno in _BAD_PATHS:  # even `exists` or `resolve` would raise these errors
             raise InputError(f"Cannot use {text}: {_BAD_PATHS[error.errno]}") from error
     return found
 
 
 def page(name: str, value: object) -> Path:
     if (file := path(name, value)).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{name} is for a page, so it must end in .html, not {file}.")
+        raise InputError(f"{name} names a web page, so it must end in .html. You gave {file}.")
     return file
 
 
@@ -91,14 +91,14 @@ def function(name: str, value: object) -> Callable[..., Any]:
 
 
 def same_times(**columns: Any) -> None:
-    """Rows are paired by their place, so Series and frames that have times must have the same."""
+    """Rows are paired by position. So all Series and frames with times need the same times."""
     indexes = {name: getattr(values, "index", None) for name, values in columns.items()}
     kinds = "datetime64", "datetime", "date", "period"
     dated = {n: i for n, i in indexes.items() if getattr(i, "inferred_type", None) in kinds}
     for (name, index), (other, theirs) in itertools.pairwise(dated.items()):
         if not index.equals(theirs):  # type: ignore[union-attr]
             raise InputError(
-                f"{name} and {other} have different times. Keep the rows that both have, as with "
+                f"{name} and {other} have different times. Keep only the rows that both have: "
                 f'{name}.align({other}, join="inner", axis=0).'
             )
 

@@ -4,6 +4,7 @@ import difflib
 import errno
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,14 +20,14 @@ _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy."""
+    """Bad input. The message says what is wrong and what to do."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(plain(message))
 
 
 class NeurotradeWarning(UserWarning):
-    """The call went through, but there is something about its result that the user should know."""
+    """The call worked, but you should know something about its result."""
 
 
 def warn(message: str) -> None:
@@ -42,7 +43,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
-    """Collects the messages of `warn` and issues none. Python's filters are not safe in threads."""
+    """Collect the messages of `warn`, and show none. Python's filters are not safe in threads."""
     messages: list[str] = []
     outer = _held.set(messages)
     try:
@@ -52,22 +53,25 @@ def held_warnings() -> Iterator[list[str]]:
 
 
 def plain(text: str) -> str:
-    """With NumPy's values as a user would write them: 8 for np.int64(8)."""
+    """The text with NumPy's values as a user would write them: 8 for np.int64(8)."""
     return _NUMPY_VALUE.sub(r"\1\2", text)
 
 
 def explain(error: OSError | MemoryError) -> str:
-    """The cause and the remedy of something that the machine refused."""
+    """Say why the system refused something, and what to do."""
     if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
         return "Out of memory. Use fewer bars, a smaller model or fewer jobs, or free some memory."
     remedies = {
         errno.ENOSPC: " Free some space, or write to another disk.",
         errno.EDQUOT: " Free some space, or write to another disk.",
         errno.EROFS: " Write to another disk.",
-        errno.ENAMETOOLONG: " Give a shorter one.",
-        errno.EMFILE: " Use fewer jobs, or raise the limit with ulimit -n.",
+        errno.ENAMETOOLONG: " Give a shorter name.",
+        errno.EMFILE: " Use fewer jobs, or raise the system's limit on open files.",
     }
-    return f"{error.strerror or error}.{remedies.get(error.errno or 0, '')}"
+    if sys.platform == "win32":
+        remedies[errno.EACCES] = " If another program, such as Excel, has the file open, close it."
+    cause = str(error.strerror or error).rstrip(".")
+    return f"{cause}.{remedies.get(error.errno or 0, '')}"
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
@@ -75,5 +79,5 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     known = list(known)
     closest = difflib.get_close_matches(str(name).lower(), known, n=1)
     hint = f" Did you mean {closest[0]!r}?" if closest else ""
-    choices = f"Choose from: {', '.join(known)}." if known else "There are none."
+    choices = f"Choose from: {', '.join(known)}." if known else "There is nothing to choose from."
     return InputError(f"Unknown {what} {name!r}.{hint} {choices}")

@@ -1,4 +1,4 @@
-"""Files of format 1, in which scalers had other names and a stream's state had none.
+"""Files of format 1, in which scalers had other names and a stream's state had no named fields.
 
 The layouts below describe the array `machine` of those streams, so they never change.
 """
@@ -23,7 +23,7 @@ _ATR = {"started": 1, "previous": 1, "mean": _SMA}
 _MACD = {"fast": _EXPONENTIAL, "slow": _EXPONENTIAL, "signal": _SMA, "last_signal": 1}
 _STOCHASTIC = {
     **dict.fromkeys(("lowest", "highest", "heights", "ranges"), _WINDOW),
-    "method": 1,  # always that of `signal`, so the next two averages were idle
+    "method": 1,  # always the method of `signal`, so the last two averages were not used
     "signal": _SMA,
     "weighted": {"sum": _WINDOW, "moment": _WINDOW},
     "exponential": _EXPONENTIAL,
@@ -60,7 +60,7 @@ _PRICES = {
     "weighted": "divide(add(add(high, low), multiply(close, constant(2.0))), constant(4.0))",
 }
 
-_NO_CRITIC = "1185be36512bae821d625e6d", "critic=False"  # as a checkpoint marks that setting
+_NO_CRITIC = "1185be36512bae821d625e6d", "critic=False"  # a checkpoint's mark for this setting
 
 
 def converted(kind: str, settings: Tree, arrays: Tree, parts: Tree) -> tuple[Tree, Tree]:

@@ -1,4 +1,4 @@
-"""The stated limits. Each is checked before the memory is asked for."""
+"""The stated limits. Each limit is checked before any memory is allocated."""
 
 MAX_BARS = 20_000_000
 MAX_FILE_BYTES = 4 * 2**30  # unpacked
@@ -21,4 +21,4 @@ MAX_TRIALS = 100_000  # in one sweep
 MAX_PAIRS = 1_000_000  # in a list of preferences
 MAX_PAIR_FILE_BYTES = 2**26
 MAX_ENVIRONMENTS = 1_000_000  # in one vector
-MAX_REMEMBERED_STEPS = 100_000  # of an agent, whose rings no weights in its file vouch for
+MAX_REMEMBERED_STEPS = 100_000  # of an agent; the size of its file does not limit this memory

@@ -18,7 +18,7 @@ def facts(texts: Mapping[str, str]) -> str:
 
 
 def table(cells: Sequence[Sequence[str]]) -> str:
-    """The titles come first."""
+    """The first row holds the titles."""
     rows = (_row("td" if place else "th", row, "right") for place, row in enumerate(cells))
     return f"<table>{''.join(rows)}</table>"
 

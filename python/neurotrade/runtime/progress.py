@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
 _LOG_SECONDS = 5.0  # between lines, where a bar cannot be redrawn
 
-_outermost = threading.Lock()  # a fit inside a walk-forward shows no bar of its own
+_outermost = threading.Lock()  # training inside a walk-forward test shows no bar of its own
 
 
 class Progress:
     """A context manager that shows a bar in a terminal or notebook, and plain lines in a log.
 
-    `show=None` shows it only where someone is watching; True and False force the choice.
-    Inside it, `shown` tells whether anything will be seen.
+    With `show=None`, progress appears only in a terminal or notebook. True and False force the
+    choice. Inside the block, `shown` tells whether the user will see anything.
     """
 
     def __init__(self, label: str, total: int, show: bool | None = None) -> None:
@@ -53,7 +53,7 @@ class Progress:
             return
         if (now := time.monotonic()) < self._due:
             if done and not self._began[1] and now < self._began[0] + _QUIET_SECONDS:
-                self._began = now, done  # a resumed run did not do all that in this time
+                self._began = now, done  # a resumed run did this work earlier
             return
         since, before = self._began
         if before < done < self._total:
@@ -67,7 +67,7 @@ class Progress:
             self._due = now + _LOG_SECONDS
 
     def say(self, text: str) -> None:
-        """One line that stays."""
+        """Print a line that stays on the screen."""
         if self.shown:
             print(text, file=sys.stderr, flush=True)
 

@@ -43,12 +43,12 @@ class Field(NamedTuple):
 
 
 def setting(default: Any, *bounds: float, **options: Any) -> Any:
-    """A field with more than a default: its least and most, and the other members of `Field`."""
+    """Declare a field with its default, its lower and upper bound, and other members of `Field`."""
     return Field(default, *bounds, **options)  # type: ignore[arg-type]
 
 
 def bounded(default: Any, *bounds: float, **options: Any) -> Any:
-    """`setting` for a dataclass that holds such values alone, and calls `check_fields`."""
+    """Like `setting`, but for a dataclass. The dataclass must call `check_fields`."""
     return dataclasses.field(
         default=default, metadata={Field: setting(default, *bounds, **options)}
     )
@@ -63,7 +63,7 @@ def check_fields(values: Any) -> None:
 
 @functools.cache
 def _fields_of(cls: Any) -> list[tuple[str, Field, Any]]:
-    """With the checked defaults, because a back-test makes several brokers."""
+    """The fields and their checked defaults. A back-test makes several brokers, so this is kept."""
     fields = {
         f.name: f.metadata.get(Field, Field(f.default))._replace(annotation=f.type)
         for f in dataclasses.fields(cls)
@@ -73,15 +73,17 @@ def _fields_of(cls: Any) -> list[tuple[str, Field, Any]]:
 
 
 class Settings:
-    """Checked values that never change. A subclass declares them as annotated attributes, and
-    describes them in its docstring. A new default for an inherited one keeps its bounds.
-    `class Name(Settings, adjustable=[...])` names those that a trained owner can be assigned.
+    """Checked values that never change.
+
+    A subclass declares its settings as annotated attributes, and describes them in its docstring.
+    An inherited setting with a new default keeps its bounds. The settings that may change after
+    training are named in `class Name(Settings, adjustable=[...])`.
     """
 
     FIELDS: ClassVar[dict[str, Field]] = {}  # its own first, then the more widely shared ones
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # the defaults that `preset` picks
     ADJUSTABLE: ClassVar[Collection[str]] = ()
-    DEFAULTING: ClassVar[tuple[str, ...]] = ("preset",)  # those that `defaults` goes by
+    DEFAULTING: ClassVar[tuple[str, ...]] = ("preset",)  # the settings that `defaults` reads
     OWNER: ClassVar[str] = "environment"  # in messages
     __signature__: ClassVar[inspect.Signature]
     _declared: ClassVar[dict[str, tuple[Any, Any]]]
@@ -110,7 +112,7 @@ class Settings:
             raise unknown(f"{self.OWNER} setting", name, fields)
         positional = [name for name, field in fields.items() if field.positional]
         if len(first) > len(positional) or given.keys() & positional[: len(first)]:
-            unnamed = f" Without a name it takes only: {', '.join(positional)}."
+            unnamed = f" Only these need no name: {', '.join(positional)}."
             raise InputError(
                 f"Give each setting of {self.OWNER} once and by its name, like seed=1."
                 + (unnamed if positional else "")
@@ -134,18 +136,18 @@ class Settings:
         """Refuse values that do not go together."""
 
     def values(self, part: type["Settings"] | None = None) -> dict[str, Any]:
-        """All by name, or those that a base class declares."""
+        """All values by name, or only the values that the base class `part` declares."""
         return {name: vars(self)[name] for name in (part or self).FIELDS}
 
     def to_json(self) -> dict[str, Any]:
-        """As a file holds them, and as the constructor takes them back."""
+        """The values in the form that a file holds. The constructor accepts this form too."""
         pairs = zip(self.FIELDS.values(), self.values().items(), strict=True)
         return {name: f.to_json(value) if f.to_json else value for f, (name, value) in pairs}
 
     def replace(self, **changes: Any) -> Self:
         own = self.values()
         sources = {name: own[name] for name in self.DEFAULTING if name in own}
-        if sources.keys() & changes:  # only what the user chose outlasts a preset
+        if sources.keys() & changes:  # a new preset keeps only the user's own values
             plain = type(self)(**sources).values()
             own = sources | {name: value for name, value in own.items() if value != plain[name]}
         return type(self)(**own | changes)
@@ -166,7 +168,7 @@ class Settings:
 class Configured:
     """Keeps the constructor's arguments in `config`, and shows each as an attribute.
 
-    A subclass names the class of its settings by annotating `config`, or adds to them with
+    A subclass names the class of its settings by annotating `config`, or adds settings with
     annotated attributes of its own. An assignment gets the constructor's checks.
     """
 
@@ -200,11 +202,11 @@ class Configured:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments by name, with the defaults filled in."""
+        """All settings by name, including those that have their default value."""
         return self.config.values()
 
     def replace(self, **settings: Any) -> Self:
-        """An untrained copy with these settings changed."""
+        """Return an untrained copy in which these settings are changed."""
         return type(self)(**self.config.replace(**settings).values() if settings else self.settings)
 
     def __repr__(self) -> str:
@@ -212,11 +214,11 @@ class Configured:
         return f"{type(self).__name__}({settings})"
 
     def _forget(self) -> None:
-        """Set what it has learned to nothing."""
+        """Delete all that the object has learned."""
 
     @property
     def _settled(self) -> bool:
-        """Whether it has learned something that rests on the settings."""
+        """Whether the object has learned something that depends on the settings."""
         return self.fitted
 
     def _assign(self, name: str, value: Any) -> None:
@@ -230,7 +232,7 @@ class Configured:
 
 
 def sizes(name: str, given: Any) -> tuple[int, ...]:
-    """The check of one layer's size, or of several."""
+    """Check the size of one layer, or the sizes of several layers."""
     listed = given if isinstance(given, Iterable) else [given]
     return tuple(checks.whole_number(f"A layer of {name}", size, 1, 2**20) for size in listed)
 
@@ -250,7 +252,7 @@ def _annotated(cls: type) -> dict[str, Any]:
 
 
 def _with_lines(cls: type, sources: Iterable[type]) -> str:
-    """Its docstring, with the lines of `sources` on the names that it does not describe."""
+    """The docstring of `cls`. Names that it does not describe get their lines from `sources`."""
     text = inspect.cleandoc(cls.__doc__ or "")
     described = {line[1] for line in DESCRIPTION.finditer(text)}
     for line in (line for source in sources for line in DESCRIPTION.finditer(source.__doc__ or "")):
@@ -261,11 +263,11 @@ def _with_lines(cls: type, sources: Iterable[type]) -> str:
 
 
 class TrainerSettings(Settings, adjustable=["device"]):
-    """What everything that trains takes.
+    """The settings that all models and trainers share.
 
-    preset: "article" takes the article's sizes and settings for all that is not given.
-    seed: the number that the first weights and every random draw follow from.
-    device: where to train: cpu, opencl, opencl:N, or auto for a GPU where that is faster.
+    preset: with "article", each setting that you do not give has the value from the article.
+    seed: the number that fixes the first weights and all random choices.
+    device: where to train: cpu, opencl, opencl:N or auto. With auto, a GPU is used if it is faster.
         Decisions are always made on the CPU.
     """
 
