@@ -23,7 +23,7 @@ void lstm(Matrix h, Matrix c, Matrix gates, Matrix previous, Matrix inputs, Matr
     } else {
       for (size_t s = 0; s < samples; ++s) copy(sums[s], input[s], 4 * n);
     }
-    // Each activation has a loop of its own: chained ones would leave the processor waiting.
+    // Each activation has a loop of its own: chained ones would leave the CPU waiting.
     for (size_t s = 0, row = t; s < samples; ++s, row += steps) {
       float *sum = sums[s], *gate = gates[row];
       for_vectors(3 * n,
