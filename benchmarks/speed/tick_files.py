@@ -146,7 +146,7 @@ def reading() -> Rows:
                 wanted = expected.milliseconds, expected.bid, expected.ask
                 assert all(map(np.array_equal, names.pop("found"), wanted))
             times = race({name: partial(exec, code, {}) for name, code in programs.items()})
-            yield contest(f"Reading {TICKS:,} ticks, {form}", times, goal=1)
+            yield contest(f"Reading {TICKS:,} ticks, {form}", times)
             peaks = {name: processes.process_peak(code) for name, code in programs.items()}
             yield contest("Peak memory of that process", peaks, goal=None, unit=megabytes)
         path, count = Path(folder, "ticks.csv"), 10 * TICKS
