@@ -79,12 +79,13 @@ endif()
 
 # Each *.simd.cpp is compiled once per instruction set (see cpp/runtime/cpu.hpp). They are linked
 # narrowest first, because the linker keeps the first copy of an inline function that they share.
-function(compile_simd_sources isa)
-  add_library(simd_${isa} OBJECT ${simd_sources})
-  target_compile_definitions(simd_${isa} PRIVATE NT_ISA=${isa})
-  target_compile_options(simd_${isa} PRIVATE ${ARGN})
-  target_link_libraries(core INTERFACE $<TARGET_OBJECTS:simd_${isa}>)
-  add_dependencies(core simd_${isa})
+function(compile_simd sources isa)
+  set(target ${sources}_${isa})
+  add_library(${target} OBJECT ${${sources}})
+  target_compile_definitions(${target} PRIVATE NT_ISA=${isa})
+  target_compile_options(${target} PRIVATE ${ARGN})
+  target_link_libraries(core INTERFACE $<TARGET_OBJECTS:${target}>)
+  add_dependencies(core ${target})
 endfunction()
 
 include(CheckCXXSourceCompiles)
@@ -93,18 +94,23 @@ check_cxx_source_compiles("
   #error
   #endif
   int main() {}" TARGET_IS_X86_64)
-compile_simd_sources(baseline)
+compile_simd(simd_sources baseline)
 if(TARGET_IS_X86_64 AND MSVC)
-  compile_simd_sources(avx2 /arch:AVX2 /D__FMA__)
-  compile_simd_sources(avx512 /arch:AVX512 /D__FMA__)
+  compile_simd(simd_sources avx2 /arch:AVX2 /D__FMA__)
+  compile_simd(simd_sources avx512 /arch:AVX512 /D__FMA__)
 elseif(TARGET_IS_X86_64 AND NEUROTRADE_EMULATE_AVX512)
-  compile_simd_sources(avx2 -march=x86-64-v3)
-  compile_simd_sources(avx512 -march=x86-64-v3 -O1 -DXSIMD_WITH_EMULATED=1
-                       "-DXSIMD_DEFAULT_ARCH=xsimd::emulated<512>")
+  compile_simd(simd_sources avx2 -march=x86-64-v3)
+  compile_simd(simd_sources avx512 -march=x86-64-v3 -O1 -DXSIMD_WITH_EMULATED=1
+               "-DXSIMD_DEFAULT_ARCH=xsimd::emulated<512>")
   set_source_files_properties(cpp/runtime/cpu.cpp PROPERTIES COMPILE_DEFINITIONS NT_EMULATE_AVX512)
 elseif(TARGET_IS_X86_64)
-  compile_simd_sources(avx2 -march=x86-64-v3)
+  compile_simd(simd_sources avx2 -march=x86-64-v3)
   # GCC 12 takes its own AVX-512 intrinsics for reads of uninitialized values.
-  compile_simd_sources(avx512 -march=x86-64-v4
-                       "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+  set(avx512 -march=x86-64-v4
+      "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+  # Only these files may use the two extensions that the first CPUs with AVX-512 lack.
+  file(GLOB integer_sources cpp/mlp/net_profit.simd.cpp cpp/mlp/screen.simd.cpp)
+  list(REMOVE_ITEM simd_sources ${integer_sources})
+  compile_simd(simd_sources avx512 ${avx512})
+  compile_simd(integer_sources avx512 ${avx512} -mavx512vnni -mavx512vpopcntdq)
 endif()

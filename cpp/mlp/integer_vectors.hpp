@@ -1,5 +1,6 @@
 // Integer operations that xsimd lacks, for *.simd.cpp files. The plain versions say what they do.
-// Code that uses them must be dispatched by integer_isa().
+// A file that uses them is among the integer_sources of CMakeLists.txt, and all its code must be
+// dispatched by integer_isa().
 #pragma once
 
 #include <bit>
@@ -110,27 +111,11 @@ inline Shorts look_up(const std::int16_t* table, Shorts index) {
                                    Shorts::load_aligned(table + 32));
 }
 
-// GCC and Clang offer these two instructions only with flags that would let them use the
-// extensions anywhere in the file.
 XSIMD_INLINE void add_pair_products(Totals& totals, Ints a, Ints b) {
-#ifdef __GNUC__
-  Totals sums = totals;  // as an operand, an element would keep its array out of the registers
-  __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(__m512i(a)), "v"(__m512i(b)));
-  totals = sums;
-#else
-  totals = _mm512_dpwssd_epi32(totals, a, b);
-#endif
+  totals = std::bit_cast<Totals>(_mm512_dpwssd_epi32(std::bit_cast<__m512i>(totals), a, b));
 }
 
-XSIMD_INLINE Words count_bits(Words bits) {
-#ifdef __GNUC__
-  __m512i counts;
-  __asm__("vpopcntq %1, %0" : "=v"(counts) : "v"(__m512i(bits)));
-  return counts;
-#else
-  return _mm512_popcnt_epi64(bits);
-#endif
-}
+XSIMD_INLINE Words count_bits(Words bits) { return _mm512_popcnt_epi64(bits); }
 
 #else
 #define NT_X86(name) _mm256_##name
