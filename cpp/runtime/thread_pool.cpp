@@ -150,6 +150,13 @@ ThreadPool* pool = [] {
 
 std::atomic<std::size_t> threads = std::min(default_thread_count(), max_threads);
 thread_local bool alone = false;
+std::atomic<std::size_t> lone_threads{0};
+
+// A thread that works alone also gets the cores that no other such thread occupies.
+std::size_t free_threads() {
+  const std::size_t all = threads, others = alone ? lone_threads - 1 : 0;
+  return all > others ? all - others : 1;
+}
 
 }  // namespace
 
@@ -166,7 +173,11 @@ std::size_t default_thread_count() {
 
 std::size_t thread_count() { return alone ? 1 : threads.load(); }
 
-void work_alone(bool wanted) { alone = wanted; }
+void work_alone(bool wanted) {
+  if (wanted && !alone) ++lone_threads;
+  if (alone && !wanted) --lone_threads;
+  alone = wanted;
+}
 
 void set_thread_count(std::size_t count) {
   require(count >= 1 && count <= max_threads, "The number of threads must be from 1 to 1,024.");
@@ -175,7 +186,7 @@ void set_thread_count(std::size_t count) {
 
 void run_tasks(std::size_t count, void (*run)(const void*, std::size_t), const void* body) {
   Loop loop{run, body, {}};
-  const std::size_t useful = std::min(thread_count(), count);
+  const std::size_t useful = std::min(free_threads(), count);
   if (useful < 2 || !pool->try_run(loop, count, useful)) {
     for (std::size_t task = 0; task < count; ++task) run(body, task);
   }

@@ -9,6 +9,7 @@ std::size_t thread_count();
 void set_thread_count(std::size_t count);
 std::size_t default_thread_count();
 // Makes thread_count() 1 for the calling thread. Use it when many threads each run a whole job.
+// Its loops use more threads only while cores are free. Call work_alone(false) before it ends.
 void work_alone(bool wanted);
 
 void run_tasks(std::size_t count, void (*run)(const void* body, std::size_t task),

@@ -15,7 +15,7 @@ from neurotrade.runtime import opencl as devices
 from neurotrade.runtime.errors import warn
 from neurotrade.runtime.team import current_team
 from neurotrade.runtime.together import trained_together
-from neurotrade.runtime.workload import THREAD_RATE, Workload
+from neurotrade.runtime.workload import THREAD_RATE, Workload, note
 from neurotrade.strategies.advisor import search
 from tiny_models import untrained
 
@@ -74,6 +74,28 @@ def test_results_and_warnings_come_in_order(threads):
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert [*trained_together(work, 5, "cpu", 100)] == [(number, 1) for number in range(5)]
     assert [str(one.message) for one in caught] == [f"number {number}" for number in range(5)]
+
+
+def test_a_slow_training_among_the_first_does_not_hold_up_the_others():
+    last_began = threading.Event()
+
+    def work(number):
+        if number == 4:
+            last_began.set()
+        return number != 1 or last_began.wait(10)
+
+    nt.set_threads(2)
+    assert [*trained_together(work, 5, "auto", 100)] == [True] * 5
+
+
+def test_auto_gives_each_core_one_training_and_a_gpu_the_rest(strong_gpu):
+    def work(number):
+        note(Workload(work=1e9))
+        return number, current_team.get() is not None
+
+    strong_gpu(rate=1)
+    nt.set_threads(2)
+    assert [*trained_together(work, 7, "auto", 100)] == [(n, n >= 2) for n in range(7)]
 
 
 @pytest.mark.parametrize("size", [100, 3 * 2**30], ids=["all at once", "two at a time"])

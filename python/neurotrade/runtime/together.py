@@ -5,7 +5,7 @@ import ctypes
 import queue
 import threading
 from collections.abc import Callable, Generator
-from functools import partial
+from contextlib import closing
 from typing import Any
 
 from neurotrade._core import runtime
@@ -20,6 +20,7 @@ Report = Callable[[int], None]
 
 # Trainings that are in step all hold their data at once. These are for the whole machine.
 _BYTES_IN_STEP, _MOST_IN_STEP = 8 * 2**30, 1_056
+_POLL_SECONDS = 0.1  # a thread notices Ctrl-C only between two waits
 
 _share = contextvars.ContextVar("share", default=0.0)  # of those, inside a team
 
@@ -39,21 +40,46 @@ def trained_together(
         yield from _one_by_one(work, numbers, report)
     elif team:
         yield from _inside(team, work, numbers, room)
+    elif device == "auto" and count > 2 * get_threads():
+        yield from _on_faster_device(work, numbers, room, report)
+    elif gpu := opencl.choose(device):
+        yield from _in_step(gpu, work, numbers, room, report)
     else:
-        gpu, threads = opencl.choose(device), get_threads()
-        if device == "auto" and count > 2 * threads:  # the first ones show how much work there is
-            first = workload.Workload()
-            yield from _on_cores(partial(_tallied, work, first), numbers[:threads], report)
-            numbers, gpu = numbers[threads:], first.gpu(count - threads, room)
-        if gpu:
-            yield from _in_step(gpu, work, numbers, room, report)
-        else:
-            yield from _on_cores(work, numbers, report)
+        yield from _on_cores(work, numbers, report)
 
 
-def _tallied(work: Work, first: workload.Workload, number: int) -> Any:
-    with workload.tally(first if number == 0 else workload.Workload()):
-        return work(number)
+def _on_faster_device(
+    work: Work, numbers: range, room: int, report: Report
+) -> Generator[Any, None, None]:
+    """Each core takes one training. The size of the first decides where the others will run.
+
+    The others wait only for that decision, because a training can take 100 times as long as its
+    neighbour: an agent that abstains trains no network.
+    """
+    threads, first, decided = get_threads(), workload.Workload(), threading.Event()
+    gpu: Queue | None = None
+
+    def on_cpu(number: int) -> Any:
+        if number == 0:
+            with workload.tally(first):
+                return work(number)
+        if number >= threads and not decided.is_set():
+            runtime.work_alone(False)  # the first training may use this core meanwhile
+            while not decided.wait(_POLL_SECONDS):
+                pass
+            runtime.work_alone(True)
+        return None if gpu and number >= threads else work(number)
+
+    with closing(_on_cores(on_cpu, numbers, report)) as results:
+        for number, result in enumerate(results):
+            if number == 0:
+                gpu = first.gpu(len(numbers) - threads, room)
+                decided.set()
+            yield result
+            if gpu and number == threads - 1:
+                break
+    if gpu:
+        yield from _in_step(gpu, work, numbers[threads:], room, report)
 
 
 def _own_share() -> float:
@@ -90,7 +116,7 @@ def _inside(team: Team, work: Work, numbers: range, room: int) -> list[Any]:
 
 
 class _Threads:
-    """`alone` keeps each thread's work off the other cores. The core lets go of the GIL."""
+    """`alone` keeps each thread's work off the others' cores. The core lets go of the GIL."""
 
     def __init__(
         self,
@@ -134,7 +160,7 @@ class _Threads:
     def _awaited(self, number: int, report: Report) -> Any:
         while True:
             try:
-                result, warnings, error = self._outcomes[number].get(timeout=0.1)
+                result, warnings, error = self._outcomes[number].get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 report(number)
                 continue
@@ -158,6 +184,7 @@ class _Threads:
         except BaseException as error:
             self._outcomes[number].put((None, warnings, error))
         finally:
+            runtime.work_alone(False)  # its core is free for the trainings that still run
             self._busy.discard(threading.get_ident())
             self._ended.append(None)
             if self._team:
