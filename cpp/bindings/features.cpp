@@ -57,12 +57,19 @@ void bind_pipeline(py::module_& module) {
              for (const int number : numbers) joins.push_back(static_cast<Join>(number));
              return on_longer_bars(self, joins, length, timeframe);
            })
-      .def("copy", &Pipeline::copy)
+      .def("copy", &Pipeline::copy, py::call_guard<LongCall>())
       .def("floats", &run<float>)
       .def("doubles", &run<double>)
       .def("push", &push, py::arg(), py::arg().noconvert())
       .def("save", &save_state<Pipeline>)
       .def("load", &load_state<Pipeline>);
+}
+
+template <class T>
+std::pair<std::vector<double>, std::vector<double>> moments_of(const TableArrays<T>& arrays) {
+  const Table<T> table = table_of(arrays);
+  const LongCall long_call;
+  return moments(table);
 }
 
 void bind_scaler(py::module_& module) {
@@ -71,15 +78,15 @@ void bind_scaler(py::module_& module) {
       .def("apply", [](const Scaler& self, const Array<float>& given, size_t spare) {
         require(given.size() % self.inputs() == 0, "Wrong sizes.");
         const size_t rows = given.size() / self.inputs(), width = self.size() + spare;
-        Array<float> scaled({rows, width});
-        float* const written = scaled.mutable_data();
-        for (size_t row = 0; row < rows; ++row) {
-          self.apply(given.data() + row * self.inputs(), written + row * width);
-        }
-        return scaled;
+        const float* const first = given.data();
+        return filled<float>({rows, width}, [&](std::span<float> scaled) {
+          for (size_t row = 0; row < rows; ++row) {
+            self.apply(first + row * self.inputs(), scaled.data() + row * width);
+          }
+        });
       });
-  module.def("moments", [](const TableArrays<float>& table) { return moments(table_of(table)); });
-  module.def("moments", [](const TableArrays<double>& table) { return moments(table_of(table)); });
+  module.def("moments", &moments_of<float>);
+  module.def("moments", &moments_of<double>);
 }
 
 void bind_signals(py::module_& module) {

@@ -111,7 +111,11 @@ void bind_mlp(py::module_ module) {
       .def("inputs", [](const Samples& self) { return copy_of(self.inputs()); });
 
   py::class_<NetProfit, Objective, std::shared_ptr<NetProfit>>(module, "NetProfit")
-      .def(py::init<std::shared_ptr<Samples>, const Quotes&, std::int64_t, double>())
+      .def(py::init([](std::shared_ptr<Samples> samples, const Quotes& quotes, std::int64_t steps,
+                       double idle) {
+        const LongCall long_call;
+        return std::make_shared<NetProfit>(samples, quotes, steps, idle);
+      }))
       .def_property_readonly("commission", &NetProfit::commission)
       .def("prices", [](const NetProfit& self) {
         const auto prices = self.prices();
