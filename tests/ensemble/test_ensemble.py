@@ -146,6 +146,17 @@ def test_the_evidence_is_that_of_the_members_backtests_on_their_folds():
     assert model.evidence == pytest.approx(gains.sum() / np.sqrt(gains @ gains), rel=0.2)
 
 
+@pytest.mark.parametrize("kind", SIGNAL_KINDS)
+def test_members_that_are_tested_together_equal_their_own_backtests(kind):
+    bars = nt.synthetic.planted(3_000, "reversal", 0.3)
+    models = nt.Ensemble(untrained(kind, features=[nt.features.returns(1)]), 3).fit(bars).models
+    parts, broker = folds.folds_of(bars, 3), nt.Broker().for_bars(bars)
+    together = folds.held_out_together(models, bars, parts, broker)
+    alone = [folds.held_out(m, bars, part, broker) for m, part in zip(models, parts, strict=True)]
+    assert any(test.steps.any() for test in alone)
+    np.testing.assert_array_equal(together, alone)
+
+
 @pytest.mark.parametrize(("hour", "counts"), [(0, False), (12, True)])
 def test_a_dip_at_the_rollover_is_no_evidence(eurusd, hour, counts):
     bars = eurusd[:3_000]

@@ -130,9 +130,11 @@ class Window:
         self.rows[:] = rows[-len(self.rows) :]
         return FeatureTable(rows, warmup)
 
-    def tables(self, bars: Bars, dtype: DTypeLike) -> Iterator[tuple[slice, FeatureTable]]:
-        """`push_many` in parts of a bounded size, each with its rows of `bars`."""
-        count = max(_PART_VALUES // self.rows.shape[1], 4 * len(self.rows))
+    def tables(
+        self, bars: Bars, dtype: DTypeLike, values: int = _PART_VALUES
+    ) -> Iterator[tuple[slice, FeatureTable]]:
+        """`push_many` in parts of about so many `values`, each with its rows of `bars`."""
+        count = max(values // self.rows.shape[1], 4 * len(self.rows))
         for first in range(0, len(bars), count):
             rows = slice(first, min(first + count, len(bars)))
             yield rows, self.push_many(bars[rows], dtype)

@@ -363,7 +363,8 @@ class MLPAdvisor(SignalModel):
         if list(places) == list(range(len(self.features))):
             return self.pipeline.table(bars, self._precision)
         self.pipeline.check(bars)
-        parts = Window(self.pipeline, 1, bars.timeframe).tables(bars, np.float32)
+        # The parts are small, because only the end of the warm-up is needed of them.
+        parts = Window(self.pipeline, 1, bars.timeframe).tables(bars, np.float32, 2**15)
         ends = (rows.start + part.warmup for rows, part in parts if part.warmup < len(part.rows))
         narrow = Pipeline([*self.config.first_inputs, *(self.features[p] for p in places)])
         return FeatureTable(narrow.table(bars, self._precision).rows, next(ends, len(bars)))

@@ -155,23 +155,27 @@ class Ensemble(Model):
         broker.quotes(bars)
         lot = self.strategy._lot_for(bars, broker) if self._on_signals else None
 
-        def train(number: int) -> tuple[Any, folds.HeldOut]:
+        def train(number: int) -> tuple[Any, folds.HeldOut | None]:
             model = self._member(number)
             fitted = model.fit(folds.without(bars, parts[number], broker), broker)
             model = fitted if isinstance(fitted, type(model)) else model
-            if lot:
+            if self._on_signals:  # such members are tested together
                 model._usual_lot = lot
+                return model, None
             return model, folds.held_out(model, bars, parts[number], broker)
 
         def judged(ensemble: Self) -> Self:
             models, tests = zip(*done, strict=True)
+            if self._on_signals:
+                with held_warnings():
+                    tests = (*folds.held_out_together(models, bars, parts, broker),)
             seen = training.including(*(model.training for model in models))
             end = max(known_until(one, bars.timeframe) or seen.end for one in (seen, *models))
             ensemble.evidence, ensemble.held_out_profit = folds.evidence_of([*tests], bars, broker)
             ensemble.models, ensemble.training = models, dataclasses.replace(seen, end=end)
             return ensemble
 
-        done: list[tuple[Any, folds.HeldOut]] = []
+        done: list[tuple[Any, folds.HeldOut | None]] = []
         device, size = shared_device(self.strategy), training_bytes(self.strategy, len(bars))
         try:
             with (

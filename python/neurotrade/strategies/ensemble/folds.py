@@ -2,15 +2,19 @@
 
 import itertools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from neurotrade.market.bars import Bars
 from neurotrade.market.validation import PRICES, Floats
 from neurotrade.strategies.forecaster.targets import Targets
+from neurotrade.strategies.signals import follow_sides, sides_of
 from neurotrade.trading.backtesting import backtest
 from neurotrade.trading.broker import Broker
+from neurotrade.trading.result import Result
+from neurotrade.trading.simulation import Simulation
 
 
 class HeldOut(NamedTuple):
@@ -18,6 +22,16 @@ class HeldOut(NamedTuple):
 
     cents: Floats
     steps: Floats  # the signed volume after the open
+
+    @classmethod
+    def of(cls, result: Result | None, fold: slice) -> Self:
+        """The values are 0 without a result, and after a ruin."""
+        cents, steps = np.zeros((2, fold.stop - fold.start))
+        if result is not None:
+            ledger, deposit = result.ledger, round(100 * result.broker.deposit)
+            cents[: len(ledger.steps)] = np.diff(ledger.equity_cents, prepend=deposit)
+            steps[: len(ledger.steps)] = ledger.steps
+        return cls(cents, steps)
 
 
 def folds_of(bars: Bars, count: int) -> list[slice]:
@@ -43,11 +57,24 @@ def without(bars: Bars, fold: slice, broker: Broker) -> Bars:
 
 def held_out(model: Any, bars: Bars, fold: slice, broker: Broker) -> HeldOut:
     if getattr(model, "abstains", False):
-        return HeldOut(*np.zeros((2, fold.stop - fold.start)))
-    ledger = backtest(model, bars, broker, fold.start, fold.stop).ledger
-    cents = np.diff(ledger.equity_cents, prepend=round(100 * broker.deposit))
-    after_ruin = 0, fold.stop - fold.start - len(cents)
-    return HeldOut(np.pad(cents, after_ruin), np.pad(ledger.steps, after_ruin))
+        return HeldOut.of(None, fold)
+    return HeldOut.of(backtest(model, bars, broker, fold.start, fold.stop), fold)
+
+
+def held_out_together(
+    models: Sequence[Any], bars: Bars, folds: Sequence[slice], broker: Broker
+) -> list[HeldOut]:
+    """`held_out` for each of some signal models. Their features are computed only once."""
+    tests = [HeldOut.of(None, fold) for fold in folds[: len(models)]]
+    if active := {n: one for n, one in enumerate(models) if not getattr(one, "abstains", False)}:
+        sides, long = sides_of([*active.values()], bars, slice(1, folds[max(active)].stop), {})
+        for number, own in zip(active, sides, strict=True):
+            fold = folds[number]
+            simulation = Simulation(bars[: fold.stop], broker, fold.start)
+            simulation.advance(int(fold.start == 0))  # no closed bar comes before the first
+            follow_sides(simulation, own[simulation.cursor - 1 : fold.stop - 1], long)
+            tests[number] = HeldOut.of(simulation.finish(), fold)
+    return tests
 
 
 def evidence_of(tests: list[HeldOut], bars: Bars, broker: Broker) -> tuple[float, float]:
@@ -60,9 +87,8 @@ def evidence_of(tests: list[HeldOut], bars: Bars, broker: Broker) -> tuple[float
         np.pad(np.concatenate(one), (0, len(bars) - count)) for one in zip(*tests, strict=True)
     )
     targets, close = Targets.of(bars, broker), bars.close
-    worths = (broker.step_cents(bars) * broker.symbol.points_per_price)[
-        1:
-    ]  # a step's value of a price move of 1
+    # What a price move of 1 is worth to one lot step, in cents.
+    worths = broker.step_cents(bars)[1:] * broker.symbol.points_per_price
     gaps, bodies = bars.open[1:] - close[:-1], (close - bars.open)[1:]
     uncounted = np.where(
         targets.usable,
