@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import neurotrade as nt
-from neurotrade.cli import demo
+from neurotrade.cli import demo, strategies
 from neurotrade.cli.app import COMMANDS, main
 from neurotrade.runtime.checkpoint import Checkpoint
 
@@ -276,6 +276,13 @@ def test_devices(run, opencl):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help(run, command):
     assert "--help" in run(command, "--help")
+
+
+def test_a_preset_goes_only_to_the_strategies_that_have_presets(run):
+    assert "--preset" not in run("train", "forecaster", "--help")
+    assert "--preset" in run("train", "mlp", "--help")
+    made = strategies.make(["forecaster", "cwbc"], {"preset": "article"})
+    assert [model.preset for model in made] == [None, "article"]
 
 
 def test_a_test_keeps_the_digits_and_the_conversion_bars_of_the_training(run, shared, tmp_path):

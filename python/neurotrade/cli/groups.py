@@ -173,7 +173,7 @@ def _settings(key: str, sources: _Sources) -> Iterator[tuple[inspect.Parameter, 
     """Each option of a group, with its help. With several strategies, the help names them."""
     found: dict[str, tuple[inspect.Parameter, dict[str, list[str]]]] = {}
     for owner, source in sources.items():
-        for name, setting in inspect.signature(source).parameters.items():
+        for name, setting in strategies.parameters_of(source).items():
             if _is_option(key, setting):
                 owners = found.setdefault(name, (setting, {}))[1]
                 owners.setdefault(help_of(source, setting), []).append(owner)

@@ -13,6 +13,7 @@ from neurotrade.cli.markets import Markets
 from neurotrade.cli.options import CLOCK_OPTIONS, Given
 from neurotrade.market.names import matching
 from neurotrade.runtime.errors import InputError, unknown, warn
+from neurotrade.runtime.settings import Configured
 from neurotrade.strategies.model import KINDS, model_class
 
 NAME_IT_FIRST = (
@@ -71,12 +72,20 @@ def class_named(name: str) -> Any:
     return found
 
 
+def parameters_of(source: Any) -> dict[str, inspect.Parameter]:
+    """The parameters of a class or a function. A model without presets has no `preset`."""
+    found = dict(inspect.signature(source).parameters)
+    if isinstance(source, type) and issubclass(source, Configured) and not source.SETTINGS.PRESETS:
+        found.pop("preset", None)
+    return found
+
+
 def make(names: Sequence[str], settings: Given, grid: Given | None = None) -> list[Any]:
     """Each strategy gets the typed settings that it has. A sweep's grid may give the rest."""
     made, unused = [], set(settings)
     for cls in map(class_named, names):
         own = {}
-        for name, setting in inspect.signature(cls).parameters.items():
+        for name, setting in parameters_of(cls).items():
             variadic = setting.kind in (setting.VAR_POSITIONAL, setting.VAR_KEYWORD)
             if name in settings:
                 own[name] = settings[name]
