@@ -132,6 +132,8 @@ def test_validation_ranks_rounds_by_the_preference(bars):
         == np.argmin(profits)
         != np.argmax(profits)
     )
+    assert min(profits) < 0
+    assert "lost money on its validation bars, but it will still trade" in model.summary()
 
 
 def test_it_reports_an_ignored_context_and_too_few_trades(bars):

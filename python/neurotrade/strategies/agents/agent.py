@@ -265,6 +265,11 @@ class Agent(Model):
                 f" Kept round {row['round']} of {len(self.history)}, which made "
                 f"{row['validation_profit']:+,.2f} on the validation bars."
             )
+            if row["validation_profit"] < 0:
+                text += (
+                    "\nThe agent lost money on its validation bars, but it will still trade. Test "
+                    "it on later bars before you use it."
+                )
         return text
 
     def _fitted(self) -> tuple[Policy, EnvSpec]:
