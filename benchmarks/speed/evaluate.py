@@ -1,18 +1,21 @@
-"""The verdict, a sweep and the report."""
+"""Whole commands, the verdict, a sweep and the report."""
 
 import shutil
 import tempfile
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import neurotrade as nt
-from harness.data import bars_of, minutes
+from harness import processes
+from harness.data import DATA, FILES, bars_of, minutes
 from harness.tables import OURS, Rows, alone, contest, megabytes
 from harness.timing import race, turn
 
 RESAMPLES = 2_000
+LONGEST_WAIT = 60  # seconds
 CLICK = """async (move) => {
     const start = performance.now();
     document.querySelector(`[data-move=${move}]`).click();
@@ -25,6 +28,23 @@ def following(count: int) -> nt.Result:
     """A back-test that trades on every other bar."""
     bars = minutes(count)
     return nt.backtest(0.01 * np.sign(bars.close - bars.open), bars, nt.Broker(deposit=10**6))
+
+
+def commands() -> Rows:
+    """Whole commands with their default settings, on real H1 bars of one to three years. One call
+    each, from the start of the process to the verdict."""
+    eurusd, usdjpy = FILES["EURUSD"], DATA / "USDJPY_H1_dukascopy_2024.csv.gz"
+    five = eurusd, FILES["GBPUSD"], FILES["EURGBP"], FILES["XAUUSD"], usdjpy
+    zone = "--timezone", "Europe/Athens@USDJPY"
+    jobs = {
+        "`compare` on one file": ("compare", eurusd),
+        "`compare` on five files as one portfolio": ("compare", *five, *zone),
+        "`walk-forward mlp --members 16`": ("walk-forward", "mlp", eurusd, "--members", 16),
+    }
+    for job, words in jobs.items():
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):  # for the checkpoint
+            seconds = turn(partial(processes.python, processes.command(*words)))
+        yield alone(job, seconds, LONGEST_WAIT)
 
 
 def verdict() -> Rows:
