@@ -1,8 +1,9 @@
-# Sourced by the other scripts: enters the checkout and its virtual environment, making it if need be.
+# The other scripts source this file. It enters the checkout and its virtual environment, and creates
+# that environment if it is missing.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# Installs those of the named Debian packages that are missing. Other systems bring their own.
+# Installs the named Debian packages if they are missing. On other systems it does nothing.
 need_debian_packages() {
   command -v apt-get >/dev/null || return 0
   local missing=() as_root=()

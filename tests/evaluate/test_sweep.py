@@ -363,8 +363,10 @@ def test_the_command_takes_a_users_rule(tmp_path, monkeypatch, run):
     assert (winner["market"], winner["settings"]) == ("EURUSD", {"side": 1})
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="has no signals")
-@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [("SIGTERM", 1)] if sys.platform == "win32" else [("SIGTERM", 143), ("SIGKILL", -9)],
+)
 def test_the_workers_end_with_the_command(name, status):
     PLANTED.to_frame().to_csv("EURUSD_H1.csv")
     source = """
@@ -393,7 +395,7 @@ def test_the_workers_end_with_the_command(name, status):
                     os.kill(worker, signal.SIGKILL)
             raise
     assert command.returncode == status
-    assert ("The same command goes on" in said) == (name == "SIGTERM")
+    assert ("The same command goes on" in said) == (status == 143)  # Windows kills at once
 
 
 def test_a_cluster_without_workers_says_what_it_waits_for(monkeypatch):
