@@ -31,7 +31,7 @@ def test_collect_train_test_and_collect_again(run, bars):
     assert run.json(*words("test m.st BARS"))["sample"] == "out-of-sample"
     assert "had seed=0, not seed=1" in run.refused(*words(f"{training} --seed 1"))
 
-    assert "it is an input" in run.refused(*words(f"train cwbc {period} --trajectories a --out a"))
+    assert "is an input" in run.refused(*words(f"train cwbc {period} --trajectories a --out a"))
 
     assert "35 of 40 to" in run(*words(f"collect {period} --agent m.st --passes 5 --add a --out a"))
     run(*words("collect BARS --passes 2 --out late"))

@@ -172,4 +172,4 @@ def test_the_command(shared, tmp_path, run):
     assert "a file of bars" in run.refused("audit", bars, report)
     statement = tmp_path / "statement.htm"
     statement.write_bytes((shared / "golden/reports/mt4_statement.htm").read_bytes())
-    assert "it is an input" in run.refused("audit", statement, "--report", statement)
+    assert "is an input" in run.refused("audit", statement, "--report", statement)

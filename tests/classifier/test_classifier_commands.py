@@ -68,9 +68,9 @@ def test_refusals_leave_the_donor_whole(run, donor):
     before = Path("d").read_bytes()
     training = ("classifier", "EURUSD_H1.csv", "--donor", "d")
     for words, reason in [
-        (("transfer", "d", "--out", "d"), "it is an input"),
-        (("train", *training, "--out", "d"), "it is an input"),
-        (("walk-forward", *training, "--out", "d"), "it is an input"),
+        (("transfer", "d", "--out", "d"), "is an input"),
+        (("train", *training, "--out", "d"), "is an input"),
+        (("walk-forward", *training, "--out", "d"), "is an input"),
         (("train", *training, "--checkpoint", "d", "--out", "m"), "no checkpoint"),
         (("train", *training, "--features", "gap", "--out", "m"), "other inputs"),
         (("transfer", "d", "--keep", 8, "--out", "m"), "past the donor's last layer"),

@@ -178,7 +178,7 @@ def test_the_command(run, tmp_path, monkeypatch):
     assert "not trained here" in run.refused("compare", "best", "EURUSD.csv", "--epochs", 1)
     assert "Did you mean 'mlp'" in run.refused("compare", "mpl,cwbc", "EURUSD.csv")
     assert "bars last" in run.refused("compare", "EURUSD.csv", "mlp")
-    assert "it is an input" in run.refused("compare", "best", "EURUSD.csv", "--out", "best")
+    assert "is an input" in run.refused("compare", "best", "EURUSD.csv", "--out", "best")
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "EURUSD.csv",
         "a.safetensors",
