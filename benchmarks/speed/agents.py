@@ -55,10 +55,11 @@ def torch_policies(agent: nt.CWBC) -> dict[str, Runner]:
 
 
 def collection() -> Rows:
-    """500 passes over the articles' 3,614 bars. gym-anytrading's far simpler environment gets its
-    actions drawn beforehand. PyTorch runs the same policy, batched and with a key/value cache, but
-    no environment; its actions are checked against ours. The peers' times are scaled up from one
-    pass and from 100 steps."""
+    """Each job runs 500 passes over the articles' 3,614 bars. gym-anytrading has a far simpler
+    environment, and its actions are drawn beforehand. PyTorch runs the same policy in batches, with
+    a key/value cache and without an environment. Its actions are checked against ours. The peers'
+    times are scaled up from one pass and from 100 steps.
+    """
     bars = articles_period()
     collect = partial(nt.collect, bars=bars, passes=PASSES)
     passes, (peer, peer_steps) = collect(None), anytrading(bars)
@@ -81,9 +82,11 @@ def transformer_operations(width: int, blocks: int, tokens: int, sequences: int)
 
 
 def cwbc_steps() -> Rows:
-    """A training step, drawing its batch included, beside d3rlpy's Decision Transformer of the same
-    width, blocks, heads and batch. It has one loss and three tokens for each of 20 steps. CWBC's
-    defaults add the conservative loss, which runs further windows, and have one token a step."""
+    """A training step includes drawing its batch. The peer is d3rlpy's Decision Transformer with
+    the same width, blocks, heads and batch. The peer has one loss, and three tokens for each of 20
+    steps. CWBC's defaults have one token for each step. They also add the conservative loss, which
+    runs further windows.
+    """
     from peers import decision_transformer
 
     passes = nt.collect("actions", articles_period(), passes=PASSES, length=64)
@@ -104,8 +107,9 @@ def cwbc_steps() -> Rows:
 
 
 def oppo_steps() -> Rows:
-    """A training step of the paper's mode, drawing its batch included, beside the same networks and
-    losses in PyTorch, which is spared the position bias and the padding mask."""
+    """A training step of the paper's mode includes drawing its batch. PyTorch runs the same
+    networks and losses, but without the position bias and the padding mask.
+    """
     from peers import oppo_step
 
     passes = nt.collect(nt.OPPO(critic=False), articles_period(), passes=200, length=256)
@@ -132,8 +136,9 @@ def oppo_steps() -> Rows:
 
 
 def fits() -> Rows:
-    """The whole default cycle of collecting and training. The 3,614 bars have a planted pattern,
-    because an agent whose critic finds nothing does not train."""
+    """Each job collects and trains with the default settings, on 3,614 bars. The bars have a
+    planted pattern, because an agent does not train if its critic finds nothing.
+    """
     bars = nt.synthetic.planted(len(articles_period()))
     for kind in (nt.CWBC, nt.OPPO):
         agent = kind(device="cpu")

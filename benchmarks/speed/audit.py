@@ -16,8 +16,9 @@ FILES = runpy.run_path(str(ROOT / "tests/report_files.py"))
 
 
 def large_report() -> Rows:
-    """An MT5 tester's report with about 100,000 deals and as many orders, on 100,000 bars of M1.
-    One call each."""
+    """The MetaTrader report comes from the tester of MT5. It has about 100,000 deals and as many
+    orders, on 100,000 bars of M1. Each job is timed once.
+    """
     bars = minutes(100_000)
     lots = 0.01 * np.where(bars.close > bars.open, 1, -1)
     result = nt.backtest(lots, bars, nt.Broker(deposit=10**6))

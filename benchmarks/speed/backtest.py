@@ -39,9 +39,10 @@ def net_profits(lots: np.ndarray, bars: nt.Bars) -> list[float]:
 
 
 def columns() -> Rows:
-    """Columns of signals on EURUSD H1, with a stop loss and a take profit. We also charge spread
-    and financing, test the margin and return each net profit. vectorbt runs
-    `Portfolio.from_signals` alone, warm and on one core, as both of its engines do."""
+    """Each back-test trades one column of signals on EURUSD H1, with a stop loss and a take profit.
+    neurotrade also charges spread and financing, checks the margin and returns each net profit.
+    vectorbt runs only `Portfolio.from_signals`, already compiled. Both of its engines use one core.
+    """
     for name, signals, length, count, goal in (
         ("crossovers", crossovers, 10_000, 1_000, 10),
         ("crossovers", crossovers, 2_000, 50, None),
@@ -83,8 +84,9 @@ def whole_run(strategy: Any, bars: nt.Bars, **stops: float) -> object:
 
 
 def single() -> Rows:
-    """One crossover on EURUSD M1 with the same stops, and with all figures, the trades and the
-    equity."""
+    """Both libraries trade one crossover on EURUSD M1 with the same stops. The time includes all
+    figures, the trades and the equity.
+    """
     for count, goal in ((2_000, None), (100_000, 2)):
         bars = minutes(count)
         lots = crossover(bars)

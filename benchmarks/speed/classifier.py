@@ -21,11 +21,13 @@ def operations(model: nt.Classifier, samples: int) -> float:
 
 
 def pipeline() -> Rows:
-    """Features, labels, epochs and validation on EURUSD, beside the same network, batch (128) and
-    epochs in pandas with PyTorch or JAX. Both run a frozen encoder once, and their compilation is
-    not timed. PyTorch indexes its batches from tensors and has the fused AdamW, and "JAX scan" is a
-    whole epoch as one program. Their features are checked against ours, and so is the validation
-    error of JAX, which starts from our weights."""
+    """Each job computes the features and the labels of EURUSD, and then trains with validation. The
+    peers use pandas with PyTorch or JAX, and the same network, batch size (128) and epochs. They
+    run a frozen encoder only once, and their compilation is not timed. PyTorch takes its batches
+    from tensors and uses its fused AdamW. "JAX scan" runs a whole epoch as one program. The peers'
+    features are checked against ours. JAX starts from our weights, so its validation error is
+    checked too.
+    """
     usual = bars_of()[:"2023-07"]
     for preset, bars, epochs in (
         (None, usual, 20),

@@ -61,9 +61,10 @@ def memory_growth(name: str) -> int:
 
 
 def update() -> Rows:
-    """One `update` has its checks, the indicators, the scaling and the network; its time is given
-    as a `datetime64`. onnxruntime runs the network alone, on one thread or all, whichever is
-    quicker. Models have their default sizes unless named otherwise."""
+    """One `update` includes its checks, the indicators, the scaling and the network. It receives
+    the bar's time as a `datetime64`. onnxruntime runs only the network, on one thread or on all
+    threads, whichever is faster. A model has its default size, unless the row names another size.
+    """
     from peers import onnx_network
 
     bars = bars_of()[:200]
@@ -85,8 +86,9 @@ def update() -> Rows:
 
 
 def start() -> Rows:
-    """A fresh process with its bytecode cached, to the first decision of a loaded model. The goal
-    is twice the time of `import numpy`."""
+    """Each job starts a new process, whose bytecode is already cached. A model's row ends with the
+    first decision of the loaded model. The goal is twice the time of `import numpy`.
+    """
     first = "time=0, open=1, high=1, low=1, close=1, volume=1"
     programs = {
         "`import numpy`": "import numpy",
@@ -111,8 +113,9 @@ def play(environment: Any, actions: list[Any]) -> None:
 
 
 def gymnasium() -> Rows:
-    """A step for each account, beside gym-anytrading's `ForexEnv` (in a `SyncVectorEnv`), which has
-    no lots, stops, swap or margin."""
+    """The table shows the time of one step for one account. The peer is gym-anytrading's
+    `ForexEnv`, in a `SyncVectorEnv`. It has no lots, stops, swap or margin.
+    """
     from gym_anytrading.envs import ForexEnv
     from gymnasium.vector import SyncVectorEnv
 

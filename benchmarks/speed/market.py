@@ -35,10 +35,11 @@ time = pd.to_datetime(dates, format="%Y.%m.%d")[days] + pd.to_timedelta(clocks.a
 
 
 def reading() -> Rows:
-    """`read_bars` on MetaTrader 5 exports of EURUSD. pandas gets the separator, the types and the
-    date format by hand; on pyarrow it also converts each distinct date and clock time only once.
-    Neither checks the bars. A fresh process includes the imports. The limit is pyarrow's parser
-    alone, which gives neither times nor NumPy arrays."""
+    """`read_bars` reads MetaTrader 5 exports of EURUSD. pandas is told the separator, the types and
+    the date format, and it does not check the bars. On pyarrow, it also converts each distinct date
+    and time of day only once. The time of a fresh process includes the imports. The limit is
+    pyarrow's parser alone, which gives neither times nor NumPy arrays.
+    """
 
     def programs(path: Path) -> dict[str, str]:
         return {name: f"path = {str(path)!r}\n{code}" for name, code in READERS.items()}
@@ -82,7 +83,9 @@ def indicator_pairs(bars: nt.Bars) -> dict[str, tuple[Runner, Runner]]:
 
 
 def indicators() -> Rows:
-    """At the default periods, on EURUSD. Both sides use one thread."""
+    """The indicators have their default periods, and run on EURUSD. Both libraries use
+    one thread.
+    """
     bars = minutes(1_000_000)
     for name, (ours, peer) in indicator_pairs(bars).items():
         times = race({OURS: ours, "TA-Lib": peer}, seconds=0.02)

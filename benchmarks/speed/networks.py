@@ -25,11 +25,13 @@ def step(network: Network, peers: dict[str, Runner], goal: float) -> Row:
 
 
 def training() -> Rows:
-    """Forward, backward and Adam in float32, on batches gathered from memory. Our time is a whole
-    call of `fit` divided by its 5 to 1,000 steps, so it includes the checks and the recording; the
-    peers' compilation is not timed. PyTorch has its fused Adam, and "JAX scan" is a whole epoch as
-    one program. Only our transformers have a position bias, which would keep the peers from their
-    fused attention. The share of the peak counts the products alone."""
+    """A step is the forward pass, the backward pass and Adam, in float32. Its batch is gathered
+    from memory. Our time is a whole call of `fit`, divided by its 5 to 1,000 steps. So it includes
+    the checks and the recording, while the peers' compilation is not timed. PyTorch uses its fused
+    Adam, and "JAX scan" runs a whole epoch as one program. Only our transformers have a position
+    bias, because the peers could not use their fused attention with that bias. The share of the
+    peak counts only the matrix products.
+    """
     from peers import jax_networks, torch_networks
 
     rows = []
@@ -46,7 +48,9 @@ def training() -> Rows:
 
 
 def other_shapes() -> Rows:
-    """Odd and extreme sizes, beside the two peers that lead above."""
+    """These networks have odd or extreme sizes. The peers are the two that are fastest in the table
+    above.
+    """
     from peers import jax_networks, torch_networks
 
     for network in OTHER_NETWORKS.values():
@@ -72,8 +76,10 @@ def onnxruntime_time(network: Network, x: np.ndarray, threads: int) -> float:
 
 
 def predict() -> Rows:
-    """`Sequential.predict`, beside the faster of onnxruntime on one thread and on all. They run one
-    after the other, because a session's idle threads spin through the next turn."""
+    """Our time is that of `Sequential.predict`. onnxruntime runs on one thread and on all threads,
+    and its faster time counts. The libraries do not take turns here, because onnxruntime's idle
+    threads would stay busy during the next turn.
+    """
     for whole in (False, True):
         for network in NETWORKS.values():
             x = network.data(1)[0][: network.batch if whole else 1]
@@ -103,8 +109,10 @@ def memory_rise(library: str, name: str, batch: int) -> int:
 
 
 def memory() -> Rows:
-    """How far training raises the peak of a fresh process, beyond the data and beyond what training
-    a tiny network takes. Less than a megabyte counts as one, which is the noise of this measure."""
+    """The table shows how much a training raises the peak memory of a fresh process. The data do
+    not count, and neither does the memory that a tiny network needs. The noise of this measure is
+    one megabyte, so a smaller value counts as one megabyte.
+    """
     cases = [(name, network.batch) for name, network in NETWORKS.items()]
     for name, batch in [*cases, ("small-transformer", 640)]:
         rises = {}
@@ -116,8 +124,10 @@ def memory() -> Rows:
 
 
 def fleets() -> Rows:
-    """A step of 48 models, each on its own batches of 64. Our time is a whole `Fleet.fit` of one
-    epoch divided by its steps. JAX runs `jit(vmap(scan))` on batches that were drawn beforehand."""
+    """One step trains 48 models, each on its own batch of 64. Our time is a whole `Fleet.fit` of
+    one epoch, divided by its steps. JAX runs `jit(vmap(scan))` on batches that were drawn
+    beforehand.
+    """
     from peers import jax_networks
 
     for network in FLEET_NETWORKS.values():

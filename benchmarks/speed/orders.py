@@ -72,12 +72,13 @@ def repeated(ticks: nt.Ticks, count: int) -> nt.Ticks:
 
 
 def ticks() -> Rows:
-    """A pending order every 15 minutes on real EURUSD ticks, each with a stop loss, a take profit
-    and an expiry. Our time includes making the bars; NautilusTrader's leaves out loading the
-    ticks. Every fill is checked. It comes in the same second at the same tick's price, but for two
-    rules of MetaTrader's. 1: a fill has the price of the tick that sets it off, where
-    NautilusTrader gives the order's own. 2: a tick fills all the limit orders that it reaches,
-    where NautilusTrader leaves some for a later tick."""
+    """The strategy places a pending order every 15 minutes on real EURUSD ticks. Each order has a
+    stop loss, a take profit and an expiry. Our time includes making the bars. NautilusTrader's time
+    leaves out loading the ticks. We check that every fill has the same second and the same price in
+    both libraries, except for two rules of MetaTrader. By rule 1, a fill has the price of the tick
+    that triggers it, while NautilusTrader gives the order's own price. By rule 2, a tick fills all
+    the limit orders that it reaches, while NautilusTrader leaves some for a later tick.
+    """
     real = nt.read_ticks(DATA / "ticks/EURUSD_ticks_2025-09.csv.gz")
     orders = planned_orders(real, real.bars("15min"))
     engine = nautilus.Engine(real, [nautilus.Planned(*row) for row in orders[1:].tolist()], UNITS)
@@ -91,11 +92,13 @@ def ticks() -> Rows:
 
 
 def portfolio() -> Rows:
-    """Crossovers with a stop loss and a take profit on 28 stretches of EURUSD M1, on one account.
-    We also charge spread and financing, and test the margin. vectorbt runs `Portfolio.from_signals`
-    with shared cash. Without costs and stops both give the same final equity, which is checked;
-    with stops they differ, as vectorbt does not test them on the entry bar. Where sizes go by the
-    equity, or the margin is short, our symbols move in step on one core, as in the last row."""
+    """28 periods of EURUSD M1 stand for 28 symbols on one account. They trade crossovers with a
+    stop loss and a take profit. neurotrade also charges spread and financing, and checks the
+    margin. vectorbt runs `Portfolio.from_signals` with shared cash. We check that both libraries
+    give the same final equity without costs and stops. With stops they differ, because vectorbt
+    does not check a stop on the entry bar. If the volumes depend on the equity, as in the last row,
+    our symbols move together on one core. The same happens if the margin is too small.
+    """
     history, count = minutes(128_000), 100_000
     markets = {
         f"stretch {number}": nt.Bars(

@@ -134,8 +134,10 @@ def _columns(form: str, ticks: nt.Ticks) -> dict[str, pa.Array]:
 
 
 def reading() -> Rows:
-    """`read_ticks` on real EURUSD ticks, repeated. The peers get the separator, the columns and the
-    form of the times by hand, and check nothing. All use every core and give the same arrays."""
+    """`read_ticks` reads real EURUSD ticks, which are repeated to make a large file. The peers are
+    told the separator, the columns and the form of the times, and they check nothing. All libraries
+    use every core and give the same arrays.
+    """
     expected = repeated(0, TICKS)
     with tempfile.TemporaryDirectory() as folder:
         for form, peers in READERS.items():
@@ -157,7 +159,9 @@ def reading() -> Rows:
 
 
 def bars() -> Rows:
-    """H1 bars with their tick volume and smallest spread, from ticks in memory."""
+    """The job makes H1 bars from ticks in memory. Each bar gets its tick volume and its smallest
+    spread.
+    """
     import pandas as pd
     import polars as pl
 

@@ -262,10 +262,11 @@ def with_an_edge() -> Rows:
 
 
 def of_sweeps() -> Rows:
-    """200 sweeps each of 50 correlated trend rules, without costs. The markets without an edge are
-    the kinds of [the verdict's page](verdict.md#calibration). The planted edge has a true
-    t-statistic of 4 in the ranking period and again in the holdout. The third column is `nt.assess`
-    on the winner's own ranking period, as if nothing else had been tried."""
+    """Each row has 200 sweeps of 50 correlated trend rules, without costs. The markets without an
+    edge are of the kinds in [the first table](#one-symbol). The planted edge has a true t-statistic
+    of 4 in the ranking period, and again in the holdout. The third column shows `nt.assess` on the
+    winner's own ranking period, as if nothing else had been tried.
+    """
     headings = "edge", "edge if the trials were ignored", "mean overfitting"
     for kind, shares in sweep_edges(200, 200).items():
         cells = (f"{share:.1%}" for share in shares)

@@ -157,8 +157,10 @@ def means(names: tuple[str, ...], families: list[str], train: int, noise: str | 
 
 
 def five_families() -> Rows:
-    """Means of five seeds that no default was tuned on, with 30,000 training bars and 60,000 unseen
-    ones. The advisors on `market()` have a window of 1 and trade all day."""
+    """Each cell is the mean of five seeds that no default was tuned on. A strategy has 30,000
+    training bars and 60,000 test bars. The advisors on `market()` have a window of 1, and trade all
+    day.
+    """
     names, (*families, none) = tuple(STRATEGIES), yardstick().FAMILIES
     long, short = means(names, [*families, none], 30_000), means(names, families, 10_000)
     for name, (*cells, usd), fewer in zip(names, long, short, strict=False):
@@ -168,7 +170,9 @@ def five_families() -> Rows:
 
 
 def other_families() -> Rows:
-    """The same on ten families that were written after the forecaster's defaults were fixed."""
+    """This table repeats the study on ten other families. They were written after the forecaster's
+    defaults were fixed.
+    """
     found = means(WITH_PEERS, list(OTHERS), 30_000)
     for family, cells in zip([*OTHERS, "mean"], [*found.T, found.mean(axis=1)], strict=True):
         named = zip([*WITH_PEERS, "the oracle's Sharpe ratio"], cells, strict=True)
@@ -176,8 +180,10 @@ def other_families() -> Rows:
 
 
 def other_noise() -> Rows:
-    """The mean of the families but `hours`, planted in the noise of other bars and with their
-    timeframe. The daily ones have 5,000 training bars and a drift that is as hard to find."""
+    """The five families, except `hours`, are planted in the noise of other symbols and timeframes.
+    Each cell is the mean of these families. The last row has 5,000 daily training bars, and a drift
+    that is equally hard to find.
+    """
     for noise in NOISES:
         found = means(WITH_PEERS, ["reversal", "trend", "calm", "feature", "none"], 30_000, noise)
         row = {

@@ -51,9 +51,11 @@ def tree_gain(settings: dict[str, Any]) -> float:
 
 
 def transfer() -> Rows:
-    """The article's four models at our default sizes, over five seeds, beside scikit-learn's
-    boosted trees. Models and donors learn from EURUSD H1 up to July 2023, and are scored on the
-    bars up to June 2024. Model C is the default `nt.Classifier()`. Profits are for 0.01 lots."""
+    """The table compares the article's four models at our default sizes, over five seeds.
+    scikit-learn's boosted trees are shown for comparison. The models and the donors train on EURUSD
+    H1 up to July 2023. They are tested on the later bars, up to June 2024. Model C is the default
+    `nt.Classifier()`. The profits are for 0.01 lots.
+    """
     runs = run_all(classifiers, product(SEEDS))
     for name in runs[0]:
         gains, profits, edges = zip(*(run[name] for run in runs), strict=True)
@@ -80,11 +82,12 @@ def cwbc_run(settings: dict[str, Any], strength: float, lag: int, seed: int) -> 
 
 
 def cwbc() -> Rows:
-    """Momentum or reversal is planted in five markets for each row. The agent trains with the
-    defaults on 5,000 bars and trades 10,000 unseen ones. A bar's standard deviation is ten spreads.
-    Each cell has the markets that were profitable after costs, and the median correlation of the
-    position with the planted part of the next move. Plain cloning is `weighting=False,
-    conservative=0`. The defaults were chosen on other seeds."""
+    """Each row has five made-up markets with a planted momentum or reversal. The agent trains with
+    its defaults on 5,000 bars, and then trades 10,000 test bars. The standard deviation of a bar's
+    move is ten spreads. Each cell first counts the markets with a profit after costs. Its second
+    figure is the median correlation between the position and the planted part of the next move.
+    Plain cloning is `weighting=False, conservative=0`. The defaults were chosen on other seeds.
+    """
     methods = {"CWBC": {}, "plain cloning": {"weighting": False, "conservative": 0}}
     for strength, lag in (0.4, 1), (0.1, 1), (0.05, 1), (0.1, 5), (0.2, 10), (0.2, 19), (0.4, 30):
         row: dict[str, Any] = {"autocorrelation": strength, "lag": lag}
@@ -104,8 +107,10 @@ def oppo_run(market: str, prefer: str, seed: int) -> tuple[float, float]:
 
 
 def oppo() -> Rows:
-    """Default settings, five seeds and a deposit of 10,000. The made-up markets have a lag-1
-    autocorrelation of ±0.4 or none, 5,000 bars to train on and 3,000 unseen ones."""
+    """The agent has its default settings and a deposit of 10,000. Each cell shows the range over
+    five seeds. The made-up markets have 5,000 training bars and 3,000 test bars. The correlation of
+    each move with the move before it is 0.4 for momentum, and -0.4 for reversal.
+    """
     for market, prefer in (
         ("momentum", "profit"),
         ("momentum", "drawdown"),

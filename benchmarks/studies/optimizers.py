@@ -54,12 +54,13 @@ def case(method: str, hidden: str, symbol: str) -> tuple[np.ndarray, np.ndarray]
 
 
 def on_the_advisor() -> Rows:
-    """Each method trains on 10,000 real H1 bars with 5,000 evaluations and 10 seeds, and its
-    weights then trade the next 1,800 bars. The 12 cases are three networks on GBPUSD, EURGBP, gold
-    and USDJPY. A network's column has the median fitness as a share of the best method's, averaged
-    over the symbols. Money is in USD for 0.01 lot, after the default costs. CMA-ES (`cma`) starts
-    from the same centre and spread as `adaptive`; it and SciPy's differential evolution also get a
-    population of 50."""
+    """Each method trains on 10,000 real H1 bars, with 5,000 evaluations and 10 seeds. Each advisor
+    then trades the next 1,800 bars. The 12 cases are three networks on GBPUSD, EURGBP, gold and
+    USDJPY. A network's column shows the median fitness as a share of the best method's fitness,
+    averaged over the symbols. Money is in USD for 0.01 lots, after the default costs. CMA-ES
+    (`cma`) starts with the same centre and spread as `adaptive`. CMA-ES and SciPy's differential
+    evolution also get a population of 50.
+    """
     methods = [*nt.optimize.METHODS, *PEERS]
     shape = len(methods), len(NETWORKS), len(SYMBOLS), -1
     results = run_all(case, product(methods, NETWORKS, SYMBOLS))
@@ -87,8 +88,9 @@ def walked(method: str, evaluations: int, warm: bool, symbol: str) -> str:
 
 
 def warm_starts() -> Rows:
-    """The default network, retrained every 12 hours over the same 1,800 bars. Each cell is the
-    folds' median fitness / the net profit out of sample, for one seed."""
+    """The default network is trained again every 12 hours, over the same 1,800 bars and with one
+    seed. Each cell shows the median fitness of the folds, and then the out-of-sample net profit.
+    """
     for method, evaluations, warm in (
         ("cla", 5000, False),
         ("cla", 1000, True),

@@ -76,10 +76,12 @@ def gains(case: str, seed: int) -> list[float]:
 
 
 def planted_portfolios() -> Rows:
-    """The expected gain of all the symbols in points a bar, after a spread of 2 points, on bars
-    after 10,000 training bars. A bar moves by about 100 points, with fat tails and calm and wild
-    spells. A weak edge has a true t-statistic of 2.5 on one symbol's training bars. Means of 40
-    seeds that nothing was tuned on, and the standard error of the difference."""
+    """Each cell is the expected gain of all the symbols together, in points per bar, after a spread
+    of 2 points. The test bars follow 10,000 training bars. A bar moves by about 100 points, with
+    fat tails and with calm and volatile periods. A weak edge has a true t-statistic of 2.5 on one
+    symbol's training bars. The figures are means of 40 seeds that nothing was tuned on. The last
+    column also shows the standard error.
+    """
     found = np.reshape(run_all(gains, product(CASES, SEEDS)), (len(CASES), len(SEEDS), 2))
     for case, (alone, pooled) in zip(CASES, found.transpose(0, 2, 1), strict=True):
         error = np.std(pooled - alone, ddof=1) / math.sqrt(len(SEEDS))

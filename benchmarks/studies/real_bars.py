@@ -101,7 +101,7 @@ def summary(runs: list[Run]) -> Row:
 
 
 def august() -> Rows:
-    """EURUSD, trained on January to July 2023 and tested on August."""
+    """Each strategy trains on EURUSD from January to July 2023, and is tested on August."""
     for kind, seeds in SEEDS.items():
         runs = run_all(august_run, product([kind], range(seeds)))
         yield {"strategy": kind, "article": ARTICLES.get(kind, "")} | summary(runs)
@@ -128,9 +128,10 @@ def article_sizes() -> Rows:
 
 
 def walked_forward() -> Rows:
-    """Trained on the last 210 days and traded from August 2023 to May 2024. The ensemble is
-    retrained every three months, and the others on their default schedules. The in-sample figure
-    is the newest model's."""
+    """Each model trains on the last 210 days. The test runs from August 2023 to May 2024. The
+    ensemble is trained again every three months, and the other strategies follow their default
+    schedules. The in-sample figure belongs to the newest model.
+    """
     for (kind, seeds), symbol in product(SEEDS.items(), SYMBOLS):
         runs = run_all(walked_run, product([kind], [symbol], range(seeds)))
         yield {"strategy": kind, "symbol": symbol} | summary(runs)
@@ -152,8 +153,9 @@ def long_run(market: str, kind: str) -> Row:
 
 
 def long_files() -> Rows:
-    """Trained on the last 30,000 bars, retrained every six months, and traded to the file's end,
-    with one seed."""
+    """Each model trains on the last 30,000 bars, and is trained again every six months. The test
+    runs to the end of the file, with one seed.
+    """
     yield from run_all(long_run, product(LONG_FILES, ON_LONG_FILES))
 
 

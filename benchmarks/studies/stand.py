@@ -26,9 +26,10 @@ def score(method: str, name: str, dimensions: int) -> float:
 
 
 def scores() -> Rows:
-    """The mean best value, from 0 to 1, of 10 runs of 10,000 evaluations at the method's own
-    population, by function and number of dimensions. The author's published scores are in
-    brackets."""
+    """Each cell is the mean best value of 10 runs, from 0 to 1. A run has 10,000 evaluations and
+    the method's own population. A column names the function and its number of dimensions. The
+    author's published scores are in brackets.
+    """
     headings = [*(f"{name} {size}" for name, size in TESTS), "total"]
     for method in nt.optimize.METHODS:
         ours = run_all(score, ((method, *test) for test in TESTS))
