@@ -245,3 +245,11 @@ def test_profits_on_a_planted_pattern():
 def test_bad_schedules(eurusd, options, message):
     with pytest.raises(nt.InputError, match=message):
         nt.walk_forward(QUICK, eurusd[:500], **options)
+
+
+@pytest.mark.parametrize(("every", "told"), [(100, True), (200, False)])
+def test_a_test_with_very_many_trainings_says_how_to_be_faster(every, told, monkeypatch, capsys):
+    monkeypatch.setattr("neurotrade.evaluate.walking._MANY_TRAININGS", 3)
+    model, bars = nt.MLPAdvisor(evaluations=100), nt.synthetic.planted(1_000)
+    nt.walk_forward(model, bars, train=600, every=every, progress=True)
+    assert ("--every 1mo" in capsys.readouterr().err) == told

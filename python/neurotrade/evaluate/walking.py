@@ -36,6 +36,7 @@ from neurotrade.trading.simulation import Simulation
 from neurotrade.trading.strategy import learns, run_strategy
 
 _SAMPLED_FOLDS = 25  # neighbouring folds share most training bars, so more would add nothing
+_MANY_TRAININGS = 10_000  # about a minute of a core for the fastest model
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,11 @@ def trained_in_order(
         Progress(label, len(dates), progress) as bar,
         closing(trained_together(train, len(dates), device, size, bar.waiting)) as trained,
     ):
+        if len(dates) > _MANY_TRAININGS:
+            bar.say(
+                f"{label}: The test needs {len(dates):,} trainings, which can take minutes. It is "
+                'faster with a longer time between trainings, such as every="1mo" (--every 1mo).'
+            )
         for done, (date, model) in enumerate(zip(dates, trained, strict=True), 1):
             yield model
             bar.update(done, f"up to {times.format_time(date)}")
