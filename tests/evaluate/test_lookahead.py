@@ -6,6 +6,7 @@ import neurotrade as nt
 import tiny_models as tiny
 
 BARS = nt.synthetic.planted(1_500, "feature")
+LONG = nt.synthetic.random_walk(60_000)
 
 
 def close(bars):
@@ -95,6 +96,15 @@ def test_a_long_history_is_cut_mostly_early_but_late_leaks_show():
     check = nt.check_lookahead(features, bars)
     assert {leak.name for leak in check.leaks} == {"late", "rare"}
     assert np.mean(check.tried) < 60_000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_occasional_leak_after_a_long_warm_up_is_found(seed):
+    def feature(bars):
+        moves = close(bars).diff()
+        return moves.mask(moves.abs() > 1.5 * moves.rolling(20_000).std(), moves.shift(-1))
+
+    assert not nt.check_lookahead(lambda b: feature(b).to_numpy(), LONG, seed=seed)
 
 
 class Vectorized(nt.Strategy):

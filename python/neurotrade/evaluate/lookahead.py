@@ -31,7 +31,8 @@ Columns = dict[str, NDArray[np.floating[Any]]]  # one value for each bar
 _LEAST_BARS = 20
 _ALTERED_BARS = 50
 # A cut costs a run over all the bars before it, so in a long history most cuts are early ones.
-_EARLY_BARS = 10_000
+# With fewer early bars, the check misses leaks in features that have a long warm-up.
+_EARLY_BARS = 50_000
 _LATE_CUTS = 2
 _BAR_COLUMNS = ("open", "high", "low", "close", "volume", "spread")
 
