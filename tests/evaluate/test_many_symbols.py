@@ -110,6 +110,16 @@ def test_a_short_history_joins_later_and_shortens_no_other(pair):
     assert (compared.train, compared.seconds[0]) == (600, eurusd.seconds[600])
 
 
+def test_a_very_short_history_does_not_shorten_the_training_of_others(pair):
+    markets = {"EURUSD": pair["EURUSD"][:1_500], "GBPUSD": pair["GBPUSD"][1_400:1_500]}
+    start = markets["EURUSD"].time[900]
+    with pytest.warns(nt.NeurotradeWarning, match="leaves out GBPUSD"):
+        assert nt.walk_forward(Drift(), markets, FREE, every=250).train == 1_000
+    with pytest.warns(nt.NeurotradeWarning, match="leaves out GBPUSD"):
+        compared = nt.compare({"drift": Drift()}, markets, FREE, every=250, start=start)
+    assert compared.results["drift"].train == 900
+
+
 def test_a_market_without_a_strategy_only_converts(shared, pair):
     cross = nt.read_bars(shared / "data/EURGBP_H1_mt5_2022-2024.csv.gz")["2022-01":"2022-04"]
     result = nt.walk_forward({"EURGBP": Drift()}, pair | {"EURGBP": cross}, every=100)

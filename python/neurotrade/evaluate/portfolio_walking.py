@@ -283,16 +283,15 @@ def one_for_each_timeframe(
 ) -> dict[str, int]:
     """Gives the symbols of a timeframe the median of their numbers of training bars.
 
-    So one `train` repeats the test in live trading.
+    So one `train` repeats the test in live trading. A count under a quarter of the largest is left
+    out of the median, because one short history would otherwise spoil every symbol's training.
     """
-    return {
-        name: statistics.median_low(
-            count
-            for other, count in counts.items()
-            if markets[other].timeframe == markets[name].timeframe
-        )
-        for name in counts
-    }
+
+    def shared(timeframe: int) -> int:
+        alike = [count for name, count in counts.items() if markets[name].timeframe == timeframe]
+        return statistics.median_low(count for count in alike if 4 * count >= max(alike))
+
+    return {name: shared(markets[name].timeframe) for name in counts}
 
 
 def first_time(
