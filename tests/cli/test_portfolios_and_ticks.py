@@ -115,10 +115,11 @@ def test_the_deals_of_a_test_can_be_read_again(run, files):
 
 def test_a_saved_walk_forward_says_how_to_keep_retraining(files, capsys):
     words = "walk-forward", "mlp", files[0], *QUICK, "--train", 500, "--end", "2022-03"
-    for every, told in (("1mo", True), ("1y", False)):
+    for every, told in (("30 days", True), ("400 days", False)):
         with pytest.raises(SystemExit, match="0"):
-            main([*map(str, words), "--every", every, "--out", "m"])
-        assert (f"trade m --train 500 --every {every}`" in capsys.readouterr().err) is told
+            main([*map(str, words), "--every", every, "--out", "my model"])
+        command = f'`neurotrade trade "my model" --train 500 --every "{every}"`'
+        assert (command in capsys.readouterr().err) is told
 
 
 def test_tries_are_counted(run, files):

@@ -7,6 +7,7 @@ import dataclasses
 import errno
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -103,11 +104,19 @@ def explain_retraining(result: Any, out: Path | None) -> None:
     if isinstance(train, dict):
         train = min(train.values())
         say(f"- First repeat the test with --train {train}, so that all symbols use that period.")
-    say(f"- Run `neurotrade trade {out} --train {train} --every {result.every}`.")
+    trade = _command("trade", out, "--train", train, "--every", result.every)
+    export = _command("export", out, "--out", f"{out.stem}.mq5")
+    say(f"- Run `{trade}`.")
     say(
-        f"- Or run `neurotrade export {out} --out {out.stem}.mq5`. An Expert Advisor does not "
-        "train, so repeat the test and the export on that schedule."
+        f"- Or run `{export}`. An Expert Advisor does not train, so repeat the test and the export "
+        "on that schedule."
     )
+
+
+def _command(*words: Any) -> str:
+    """A command to copy. Double quotes keep a word whole in the shells of all systems."""
+    texts = map(str, ("neurotrade", *words))
+    return " ".join(f'"{text}"' if re.search(r"[\s&()';,#]", text) else text for text in texts)
 
 
 def write_deals(result: Any, path: Path | None) -> None:
