@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import neurotrade as nt
+from neurotrade.cli import markets
 from neurotrade.cli.app import main
 
 QUICK = "--evaluations", 200, "--hours", "0-24"
@@ -101,6 +102,18 @@ def test_files_in_utc_join_files_in_server_time(run, files):
     seen = run.json("inspect", *paths, *named, *clock)
     assert (seen["shared_period"][0], seen["needs"]) == ("2022-01-03 00:00", None)
     assert run.json("inspect", paths[1], "--symbol", "A@Z")["symbol"] == "A@Z"
+    exported = Path(paths[1]).rename("A@Z_H1.csv")
+    assert run.json("inspect", exported, "--symbol", "A@Z")["symbol"] == "A@Z"
+
+
+def test_daily_bars_with_offsets_get_the_same_times_in_a_portfolio():
+    frame = nt.synthetic.random_walk(200, timeframe="D1").to_frame().tz_localize("Europe/London")
+    paths = [Path("EURUSD.csv"), Path("GBPUSD.csv")]
+    for path in paths:
+        frame.to_csv(path)
+    zones = {"source_timezone": "America/New_York", "timezone": "Europe/Athens"}
+    together = markets.read(paths, zones).by_name["EURUSD"]
+    assert together.seconds.tolist() == nt.read_bars(paths[0], **zones).seconds.tolist()
 
 
 def test_the_deals_of_a_test_can_be_read_again(run, files):

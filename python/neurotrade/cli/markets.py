@@ -109,15 +109,16 @@ def options_by_file(paths: Sequence[Path], reading: Given) -> dict[Path, Given]:
     for key in [key for key in reading if key not in shared]:
         name, _, part = key.partition("@")
         meant = [path for path in paths if part.lower() in path.name.lower()]
-        if not meant and len(paths) == 1:  # the @ belongs to the value, as in AAPL@NASDAQ
-            options[paths[0]][name] = f"{reading[key]}@{part}"
-        elif not meant:
+        typed = f"{reading[key]}@{part}"
+        if not meant and len(paths) > 1:
             raise nt.InputError(
-                f"--{name.replace('_', '-')} {reading[key]}@{part} is for a file with {part!r} in "
-                "its name, but there is no such file. After the @, write a part of the file's name."
+                f"--{name.replace('_', '-')} {typed} is for a file with {part!r} in its name, but "
+                "there is no such file. After the @, write a part of the file's name."
             )
-        for path in meant:
-            options[path][name] = reading[key]
+        for path in meant or paths:
+            # The @ can belong to the value, as in --symbol AAPL@NASDAQ for AAPL@NASDAQ_H1.csv.
+            whole = not meant or typed.lower() in path.name.lower()
+            options[path][name] = typed if whole else reading[key]
     return options
 
 
@@ -174,7 +175,8 @@ def _zones_by_file(found: dict[Path, Any], reading: Given) -> dict[Path, Given]:
 
 def _moved(path: Path, prices: Any, options: Given) -> Any:
     zone, source = options.get("timezone"), options.get("source_timezone")
-    if zone and not (source or prices.utc):  # daily bars show their offsets only when asked to
+    daily = isinstance(prices, nt.Bars) and prices.timeframe >= times.DAY
+    if not prices.utc and (daily or (zone and not source)):  # offsets are read only when asked for
         return _opened(path, options)
     try:
         prices = prices.to_timezone(zone or "UTC", source) if zone or source else prices
