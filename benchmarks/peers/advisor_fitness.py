@@ -28,6 +28,10 @@ class Job:
     inputs: np.ndarray  # (inputs, hours, days) float32
     moves: np.ndarray  # (hours, days): points from each open to the next
     present: np.ndarray  # (hours, days): 1 where there is a bar
+    stop_loss: float  # points, or 0 for none; only the Numba code knows it
+    reaches: (
+        np.ndarray
+    )  # (2, hours, days): points from each open down to the low, and up to the high
 
     @classmethod
     def of(cls, model: nt.MLPAdvisor, bars: nt.Bars, spread: int) -> "Job":
@@ -43,10 +47,14 @@ class Job:
         inputs[:, place, day] = model.inputs(bars)[rows - 1].T
         moves[place, day] = np.diff(np.rint(np.append(bars.open, bars.close[-1]) * 1e5))[rows]
         present[place, day] = 1
+        reaches = np.zeros((2, *shape), np.float32)
+        reaches[:, place, day] = np.rint(1e5 * (abs([bars.low, bars.high] - bars.open)))[:, rows]
         sizes = model.layers
         while len(sizes) > 2 and sizes[-2] == 1:
             sizes = sizes[:-1]
-        return cls(sizes, model.threshold, spread, inputs, moves, present)
+        return cls(
+            sizes, model.threshold, spread, inputs, moves, present, model.stop_loss or 0, reaches
+        )
 
     def unpack(self, xp: ModuleType, population: Array) -> tuple[list[Array], Array, Array, Array]:
         """Each layer's (candidates, neurons, 1 + inputs), then the direction and the cut-offs."""
@@ -115,6 +123,7 @@ def with_numba(job: Job) -> Fitness:
     sizes, widest, spread = job.sizes, max(job.sizes), f32(job.spread)
     count, limit = job.sizes[0], 2 * np.arctanh(job.threshold)
     hours, days = job.moves.shape
+    stops, first_room = job.stop_loss > 0, f32(job.stop_loss - job.spread)
     inputs = np.ascontiguousarray(job.inputs.swapaxes(0, 1))  # one hour of all days stays in cache
     options = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy"}
 
@@ -152,7 +161,9 @@ def with_numba(job: Job) -> Fitness:
         return at
 
     @numba.njit(parallel=True, **options)
-    def fitness(population: Array, inputs: Array, moves: Array, present: Array, used: int) -> Array:
+    def fitness(
+        population: Array, inputs: Array, moves: Array, present: Array, reaches: Array, used: int
+    ) -> Array:
         points = np.empty(len(population))
         for candidate in numba.prange(len(population)):
             w = population[candidate]
@@ -164,19 +175,28 @@ def with_numba(job: Job) -> Fitness:
                 direction = -1.0 if slope < 0 else 1.0
             sign, upper, lower = f32(direction), f32(buy), f32(sell)
             values, held, total = np.empty((2, widest, days), f32), np.zeros(days, f32), f32(0)
+            rooms = np.zeros(days, f32)  # points from the open to the stop; 0 after it was reached
             for hour in range(hours):
                 at = layer(w, 0, inputs[hour], count, values[0], sizes[1], len(sizes) > 2)
                 for k in range(1, len(sizes) - 1):
                     before, after = values[(k - 1) % 2], values[k % 2]
                     at = layer(w, at, before, sizes[k], after, sizes[k + 1], k < len(sizes) - 2)
                 sums, move, there = values[len(sizes) % 2, 0], moves[hour], present[hour]
+                down, up = reaches[0, hour], reaches[1, hour]
                 for day in range(days):
                     s, last = sign * sums[day], held[day]
                     side = (f32(1) if s > upper else f32(-1) if s < lower else last) * there[day]
-                    total += side * move[day] - (spread * abs(side) if side != last else f32(0))
+                    gain = side * move[day]
+                    if stops:
+                        room = (first_room if side != last else rooms[day]) * abs(side)
+                        fall, rise = down[day], up[day]
+                        gain = -room if (fall if side > 0 else rise) >= room else gain
+                        rooms[day] = max(room + gain, f32(0))
+                    total += gain - (spread * abs(side) if side != last else f32(0))
                     held[day] = side
             points[candidate] = total
         return points
 
     used = nt.MLP(sizes).weight_count
-    return lambda population: fitness(population.astype(f32), inputs, job.moves, job.present, used)
+    data = inputs, job.moves, job.present, job.reaches, used
+    return lambda population: fitness(population.astype(f32), *data)

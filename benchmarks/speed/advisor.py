@@ -60,7 +60,9 @@ def fitness() -> Rows:
 
 def training() -> Rows:
     """A default `fit`, inputs included, beside the article's loop in plain C++ on one thread. The
-    command is `neurotrade walk-forward mlp` on 15,216 bars of EURUSD H1, as a whole process."""
+    command is `neurotrade walk-forward mlp` on 15,216 bars of EURUSD H1, as a whole process. With a
+    stop loss, the peer is a Numba fitness under our optimizer. Its inputs are ready, and it assumes
+    a fixed spread, no swap and no margin rule."""
     bars = bars_of()[:10_000]
     source = ROOT / "benchmarks" / "peers" / "article_loop.cpp"
     article_fit = machine.compiled(source, "-std=c++20", "-O2").article_fit
@@ -82,6 +84,7 @@ def training() -> Rows:
 
     walk = partial(processes.python, processes.command("walk-forward", "mlp", FILES["EURUSD"]))
     yield alone("The walk-forward command, 436 trainings", race({OURS: walk})[OURS], at_most=10)
+    yield from _with_stops()
     model, long = nt.MLPAdvisor(), minutes(1_000_000)
     objective = model.objective(bars, BROKER)
     many = partial(objective, late_generation(objective, 5_000))
@@ -89,6 +92,32 @@ def training() -> Rows:
     yield alone("Training the advisor on 1,000,000 bars", timed(partial(model.fit, long)))
     code = "from harness.data import minutes, nt; nt.MLPAdvisor().fit(minutes(1_000_000))"
     yield alone("Peak memory of that process", processes.process_peak(code), 500e6, megabytes)
+
+
+def _with_stops() -> Rows:
+    bars, model = bars_of()[:10_000], nt.MLPAdvisor(stop_loss=200)
+    objective = model.objective(bars, BROKER)
+    peer, population = (
+        peers.with_numba(peers.Job.of(model, bars, SPREAD)),
+        late_generation(objective),
+    )
+    assert np.isclose(peer(population), 100 * objective(population), atol=0.5).mean() >= 0.8
+    lower = np.full(objective.dimensions, -5)
+    search = partial(
+        nt.optimize.maximize, peer, lower, 5, "cla", EVALUATIONS, step=0.01, population=POPULATION
+    )
+    runners = {OURS: partial(model.fit, bars, BROKER), "Numba": search}
+    yield contest("Training the advisor with a stop loss of 200 points", race(runners), goal=2)
+    for name, settings in {
+        "a stop loss of 3 ATRs": {"stop_loss": "3atr"},
+        "that stop loss and a risk of 1%": {"stop_loss": "3atr", "risk": 0.01},
+        "the Sharpe ratio as its score": {"score": "sharpe_ratio"},
+    }.items():
+        fit = partial(nt.MLPAdvisor(**settings).fit, bars, BROKER)
+        yield alone(f"Training the advisor with {name}", timed(fit))
+    command = processes.command("walk-forward", "mlp", FILES["EURUSD"], "--stop-loss", "3atr")
+    walk = timed(partial(processes.python, command))
+    yield alone("The walk-forward command with `--stop-loss 3atr`", walk, at_most=60)
 
 
 def overheads(dimensions: int) -> dict[str, float]:

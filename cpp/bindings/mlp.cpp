@@ -130,7 +130,7 @@ void bind_mlp(py::module_ module) {
       .def(
           py::init([](std::shared_ptr<Samples> samples, std::shared_ptr<Quotes> quotes, int score,
                       double lots, const Array<double>& stop_loss, const Array<double>& take_profit,
-                      std::int64_t least_trades, double idle, double risk) {
+                      std::int64_t least_trades, double idle, double risk, bool traced) {
             BrokerScore::Settings settings{
                 static_cast<Score>(score), lots, {.risk = risk}, least_trades, idle};
             const auto take = [](const Array<double>& given, double& one,
@@ -143,11 +143,13 @@ void bind_mlp(py::module_ module) {
             };
             take(stop_loss, settings.stops.loss, settings.losses);
             take(take_profit, settings.stops.profit, settings.profits);
-            return BrokerScore(samples, quotes, settings);
+            settings.traced = traced;
+            const LongCall long_call;
+            return std::make_shared<BrokerScore>(samples, quotes, settings);
           }),
           py::arg("samples"), py::arg("quotes"), py::arg("score"), py::arg("lots"),
           py::arg("stop_loss"), py::arg("take_profit"), py::arg("least_trades"), py::arg("idle"),
-          py::arg("risk") = 0.0);
+          py::arg("risk"), py::arg("traced"));
 }
 
 }  // namespace nt::mlp

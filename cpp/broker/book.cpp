@@ -15,9 +15,7 @@ double exit_price(const Position& position, double bid, double spread) {
 
 // The same, but no farther than the stops, which would have closed the position first.
 double capped_price(const Position& position, double bid, double spread) {
-  const double price = exit_price(position, bid, spread);
-  return std::min(std::max(price, std::min(position.stop_loss, position.take_profit)),
-                  std::max(position.stop_loss, position.take_profit));
+  return position.capped(exit_price(position, bid, spread));
 }
 
 // Carries out each request at once. A request names its position or order by the ticket.
@@ -288,14 +286,13 @@ Outcome Book::enter(const Order& order, double price, const Mark& mark) {
                  .swap = 0,
                  .margin = quotes_->margin_cents(order.steps - closing, price, bar_)};
 
-  const double commission =
-      quotes_->entry_commission_cents(added.steps) + quotes_->fee_cents(added.steps, price, bar_);
+  const double commission = quotes_->entry_cost_cents(added.steps, price, bar_);
   double equity = balance() - commission +
                   profit_at(added, added.steps, exit_price(added, mark.bid, mark.spread));
   double margin = added.margin;
   if (closing > 0) {
     equity += profit_at(positions_[0], closing, price) + positions_[0].swap -
-              quotes_->exit_commission_cents(closing) - quotes_->fee_cents(closing, price, bar_);
+              quotes_->exit_cost_cents(closing, price, bar_);
   } else {
     equity += floating_at(mark.bid, mark.spread);
     margin = std::max(side_margin(order.side) + margin, side_margin(-order.side));
@@ -338,8 +335,7 @@ void Book::exit(std::size_t index, std::int64_t steps, const Fill& fill) {
   const double level = fill.reason == Reason::stop_loss     ? position.stop_loss
                        : fill.reason == Reason::take_profit ? position.take_profit
                                                             : no_level;
-  const double commission =
-      quotes_->exit_commission_cents(steps) + quotes_->fee_cents(steps, fill.price, bar_);
+  const double commission = quotes_->exit_cost_cents(steps, fill.price, bar_);
   book({fill.time, steps, fill.price, 0 - commission, swap, profit_at(position, steps, fill.price),
         position.ticket, position.entry, level, static_cast<std::int8_t>(position.side),
         fill.reason});

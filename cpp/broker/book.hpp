@@ -18,10 +18,29 @@
 
 namespace nt {
 
+inline double profit_of(double side, double entry, std::int64_t steps, double price,
+                        const Quotes& quotes, std::size_t bar) {
+  return round_cents(side * (price - entry) * quotes.cents_per_point(steps, price, bar));
+}
+
 inline double profit_of(const Position& position, std::int64_t steps, double price,
                         const Quotes& quotes, std::size_t bar) {
-  const double gain = position.sign() * (price - position.entry);
-  return round_cents(gain * quotes.cents_per_point(steps, price, bar));
+  return profit_of(position.sign(), position.entry, steps, price, quotes, bar);
+}
+
+// The conditions at the open of `bar`, without the equity.
+inline Conditions conditions_at(const Quotes& quotes, std::size_t bar, bool with_money) {
+  const Terms& terms = quotes.terms();
+  const double bid = quotes.open(bar);
+  return {bid,
+          quotes.spreads(bar).open,
+          terms.slippage,
+          terms.stops_level,
+          terms.min_steps,
+          terms.max_steps,
+          0,
+          with_money ? quotes.cents_per_point(1, bid, bar) : 0,
+          terms.account_in_base};
 }
 
 class Book {
@@ -46,6 +65,8 @@ class Book {
   void advance(std::size_t stop);
   // Skips the bars before `stop` in which nothing can happen. It halts at the first other bar.
   void pass_quiet_bars(std::size_t stop);
+  // Goes straight to the open of a later bar. The bars before it cost no swap and are not recorded.
+  void jump_to(std::size_t bar) { bar_ = bar, opened_ = false; }
   // Closes every position at the last close. A bar that was opened is traded to its end first.
   void finish();
 
@@ -177,17 +198,9 @@ class Book {
 };
 
 inline Conditions Book::conditions(bool with_money) const {
-  const Terms& terms = quotes_->terms();
-  const double bid = quotes_->open(bar_);
-  return {bid,
-          quotes_->spreads(bar_).open,
-          terms.slippage,
-          terms.stops_level,
-          terms.min_steps,
-          terms.max_steps,
-          with_money ? equity() : 0,
-          with_money ? quotes_->cents_per_point(1, bid, bar_) : 0,
-          terms.account_in_base};
+  Conditions now = conditions_at(*quotes_, bar_, with_money);
+  if (with_money) now.equity = equity();
+  return now;
 }
 
 }  // namespace nt

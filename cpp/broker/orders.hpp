@@ -31,6 +31,11 @@ struct Position {
   double sign() const { return static_cast<double>(side); }
   bool reaches_stop_loss(double price) const { return sign() * (price - stop_loss) <= 0; }
   bool reaches_take_profit(double price) const { return sign() * (price - take_profit) >= 0; }
+  // The price, but no farther than the stops.
+  double capped(double price) const {
+    return std::min(std::max(price, std::min(stop_loss, take_profit)),
+                    std::max(stop_loss, take_profit));
+  }
   // Its stop loss after a bar with this best price.
   double trailed(double best) const {
     const double level = best - sign() * trailing;

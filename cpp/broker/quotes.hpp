@@ -167,6 +167,10 @@ class Quotes {
   double closing_price(int side, std::size_t bar) const {
     return close_[bar] + spreads_to_close(side) * spreads_[bar].close;
   }
+  // The lowest bid of `bar` for a long, and the highest ask for a short.
+  double worst_price(int side, std::size_t bar) const {
+    return (side > 0 ? low_ : high_)[bar] + spreads_to_close(side) * spreads_[bar].high;
+  }
 
   // A trade's profit is round_cents(side * (exit - entry) * cents_per_point(steps, exit, bar)).
   double cents_per_point(std::int64_t steps, double exit, std::size_t bar) const {
@@ -199,6 +203,13 @@ class Quotes {
   double fee_cents(std::int64_t steps, double price, std::size_t bar) const {
     if (terms_.commission_fraction == 0) return 0;
     return round_cents(price * cents_per_point(steps, price, bar) * terms_.commission_fraction);
+  }
+  // Both commissions together.
+  double entry_cost_cents(std::int64_t steps, double price, std::size_t bar) const {
+    return entry_commission_cents(steps) + fee_cents(steps, price, bar);
+  }
+  double exit_cost_cents(std::int64_t steps, double price, std::size_t bar) const {
+    return exit_commission_cents(steps) + fee_cents(steps, price, bar);
   }
 
   double margin_cents(std::int64_t steps, double entry, std::size_t bar) const {

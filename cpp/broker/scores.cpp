@@ -23,9 +23,7 @@ double Gross::profit_factor() const { return ratio(profit, std::abs(loss)); }
 Gross gross(std::span<const Deal> deals) {
   Gross sums;
   for (const Deal& deal : deals) {
-    const double won = deal.reason == Reason::entry ? 0 : std::max(deal.cents(), 0.0);
-    sums.profit += won;
-    sums.loss += deal.cents() - won;
+    deal.reason == Reason::entry ? sums.add_entry(deal.cents()) : sums.add_exit(deal.cents());
   }
   return sums;
 }
@@ -51,6 +49,11 @@ Drawdown drawdown(double deposit, std::span<const double> closes, std::span<cons
 }
 
 double sharpe_ratio(double deposit, std::span<const double> closes, double seconds) {
+  return sharpe_ratio(deposit, closes, seconds, closes.size());
+}
+
+double sharpe_ratio(double deposit, std::span<const double> closes, double seconds,
+                    std::size_t all_closes) {
   double before = deposit, sum = 0, squares = 0;
   for (const double close : closes) {
     if (close <= 0) return undefined;
@@ -59,16 +62,25 @@ double sharpe_ratio(double deposit, std::span<const double> closes, double secon
     squares += change * change;
     before = close;
   }
-  const auto count = static_cast<double>(closes.size());
+  const auto count = static_cast<double>(all_closes);
   const double mean = ratio(sum, count), variance = squares / count - mean * mean;
   return variance > 0 ? mean * std::sqrt(ratio(count * year, seconds * variance)) : undefined;
 }
 
+double recovery_factor(double deposit, std::span<const double> closes,
+                       std::span<const double> lows) {
+  if (closes.empty()) return undefined;
+  // drawdown() finds the same fall, but its other figures make it slower.
+  double peak = deposit, deepest = 0;
+  for (std::size_t i = 0; i < closes.size(); ++i) {
+    deepest = std::max(deepest, peak - lows[i]);
+    peak = std::max(peak, closes[i]);
+  }
+  return ratio(closes.back() - deposit, deepest);
+}
+
 double recovery_factor(const Journal& journal, const Quotes& quotes) {
-  if (journal.equity.empty()) return undefined;
-  const double deposit = quotes.deposit_cents();
-  return ratio(journal.equity.back() - deposit,
-               drawdown(deposit, journal.equity, journal.worst_equity).maximal);
+  return recovery_factor(quotes.deposit_cents(), journal.equity, journal.worst_equity);
 }
 
 double sharpe_ratio(const Journal& journal, const Quotes& quotes) {

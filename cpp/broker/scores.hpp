@@ -18,6 +18,11 @@ inline double ratio(double numerator, double denominator) {
 struct Gross {
   double profit = 0, loss = 0;
 
+  void add_entry(double cents) { loss += cents; }
+  void add_exit(double cents) {
+    const double won = (cents + std::abs(cents)) / 2;  // std::max would become a branch
+    profit += won, loss += cents - won;
+  }
   double profit_factor() const;
 };
 
@@ -35,6 +40,13 @@ Drawdown drawdown(double deposit, std::span<const double> closes, std::span<cons
 
 // Mean over standard deviation of the log returns of `closes`, which span `seconds`, for a year.
 double sharpe_ratio(double deposit, std::span<const double> closes, double seconds);
+// The same for `all_closes`, from which some that repeat the close before them were left out.
+double sharpe_ratio(double deposit, std::span<const double> closes, double seconds,
+                    std::size_t all_closes);
+
+// The profit over the maximal drawdown.
+double recovery_factor(double deposit, std::span<const double> closes,
+                       std::span<const double> lows);
 
 // The same of a finished account whose journal began at the first bar of its quotes.
 double recovery_factor(const Journal& journal, const Quotes& quotes);

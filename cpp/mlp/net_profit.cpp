@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "runtime/errors.hpp"
-#include "runtime/thread_pool.hpp"
 
 namespace nt::mlp {
 
@@ -74,16 +73,8 @@ void NetProfit::lay_out_planes() {
 }
 
 void NetProfit::evaluate(std::span<const double> candidates, std::span<double> values) const {
-  // Groups of equal size, and as many for each thread. Large ones share the most work, but hidden
-  // layers take unequal times, which smaller ones let the threads even out.
-  const std::size_t count = values.size(), threads = thread_count();
-  const std::size_t most = SignalScan::most / (samples_->design().network.layers_run() > 1 ? 2 : 1);
-  const std::size_t groups = std::min(count, divide_up(count, most * threads) * threads);
-  parallel_for(groups, [&](std::size_t group) {
-    const std::size_t first = count * group / groups, size = count * (group + 1) / groups - first;
-    score_group(candidates.subspan(first * dimensions(), size * dimensions()),
-                values.subspan(first, size));
-  });
+  in_groups(*samples_, candidates, values,
+            [&](auto group, auto its_values) { score_group(group, its_values); });
 }
 
 void NetProfit::score_group(std::span<const double> candidates, std::span<double> values) const {

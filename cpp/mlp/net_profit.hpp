@@ -1,6 +1,6 @@
 // The net profit of a whole population, fused with its networks.
 //
-// This is the one shortcut past the broker. It knows market orders of one volume and no margin
+// This shortcut past the broker knows market orders of one volume and no margin
 // rule, and within that it gives the back-test's figure to the cent.
 #pragma once
 

@@ -5,6 +5,7 @@
 
 #include "mlp/samples.hpp"
 #include "mlp/screen.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace nt::mlp {
 
@@ -47,5 +48,22 @@ class SignalScan {
   mutable AlignedVector<std::uint64_t> signals_;    // (stretch, 3, width)
   AlignedVector<float> gathered_;                   // a block of doubts
 };
+
+// Calls score(candidates, values) on all threads, for groups that one scan can take.
+template <class Score>
+void in_groups(const Samples& samples, std::span<const double> candidates, std::span<double> values,
+               const Score& score) {
+  const Network& network = samples.design().network;
+  // Groups of equal size, and as many for each thread. Large ones share the most work, but hidden
+  // layers take unequal times, which smaller ones let the threads even out.
+  const std::size_t count = values.size(), threads = thread_count();
+  const std::size_t most = SignalScan::most / (network.layers_run() > 1 ? 2 : 1);
+  const std::size_t groups = std::min(count, divide_up(count, most * threads) * threads);
+  parallel_for(groups, [&](std::size_t group) {
+    const std::size_t first = count * group / groups, size = count * (group + 1) / groups - first;
+    score(candidates.subspan(first * network.weight_count(), size * network.weight_count()),
+          values.subspan(first, size));
+  });
+}
 
 }  // namespace nt::mlp

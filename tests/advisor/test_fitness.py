@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import advisor_reference as reference
 import neurotrade as nt
 from neurotrade.runtime.opencl import choose
+from neurotrade.strategies.advisor.search import SCORES
 from nn.opencl_cases import simulated
 
 pytestmark = pytest.mark.filterwarnings("ignore:No trades")
@@ -119,9 +120,7 @@ def test_histories_that_do_not_fill_a_vector(isa, eurusd, samples):
     assert model.objective(bars)(population).tolist() == backtested(model, population, bars, None)
 
 
-@pytest.mark.parametrize(
-    "score", ["net_profit", "profit_factor", "sharpe_ratio", "recovery_factor"]
-)
+@pytest.mark.parametrize("score", SCORES)
 @given(
     hours=HOURS,
     costs=COSTS,
@@ -135,6 +134,56 @@ def test_other_scores_and_stops_equal_the_backtest(markets, score, hours, costs,
     population = reference.population(model, 2, seed)
     values = model.objective(bars, broker)(population)
     np.testing.assert_allclose(values, backtested(model, population, bars, broker), rtol=1e-9)
+
+
+def random_case(markets, seed):
+    """Bars, a broker and a model. Some accounts are so small that the margin rules fire."""
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    costs = {
+        "spread": pick(None, 0, 25),
+        "slippage": pick(0, 2),
+        "commission": pick(0, (2.25, 3.5)),
+        "commission_pct": pick(0, 0.003),
+        "swap": pick(None, (-17.3, 6.1), (4.4, -250)),
+        "hedging": pick(True, False),
+        "stops_level": pick(0, 0, 120),
+        "stop_out": pick(50, 50, 0, 100),
+    }
+    bars, broker = market_and_broker(markets, pick("EURUSD", "USDJPY", "XAUUSD", "EURGBP"), costs)
+    broker = broker.replace(deposit=pick(10**6, 10**4, 10**4, 900), leverage=pick(500, 100, 30))
+    bars = bars[(first := random.integers(4_000)) : first + random.integers(150, 900)]
+    if pick(False, False, True):  # each of the four prices has its own spread
+        prices = {name: getattr(bars, name) for name in ("open", "high", "low", "close")}
+        asks = {f"ask_{n}": p * random.uniform(1, 1.0003, len(p)) for n, p in prices.items()}
+        bars = nt.Bars(bars.seconds, *prices.values(), extra=asks)
+    stop_loss = pick(None, 150, 900, "0.4atr", "3atr", "2atr(100)")
+    sizing = pick({}, {"lot": 0.29}, {"risk": pick(0.001, 0.01, 0.05)} if stop_loss else {})
+    model = nt.MLPAdvisor(
+        hours=pick((3, 12), (0, 24), (0, 24), (22, 6), (1, 24)),
+        score=pick(*SCORES),
+        stop_loss=stop_loss,
+        take_profit=pick(None, 200, "1atr") if stop_loss else pick(200, "4atr"),
+        **sizing,
+    )
+    return bars, broker, model
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seeds", np.arange(120).reshape(4, -1))
+def test_traced_courses_equal_the_backtest(markets, seeds):
+    for seed in seeds:
+        bars, broker, model = random_case(markets, seed)
+        population = reference.population(model, 6, seed)
+        population[::2, -4:] = 0, 3, 0, 5  # so that these trade on both sides
+        population[-1] = population[0]  # a repeated history is looked up
+        values = model.objective(bars, broker)(population)
+        expected = backtested(model, population, bars, broker)
+        noise = 0 if model.score == "net_profit" else 1e-14  # the report divides dollars, not cents
+        np.testing.assert_allclose(values, expected, noise, err_msg=f"seed {seed}")
 
 
 def test_no_trades_score_zero_and_the_objective_pickles(eurusd):

@@ -73,16 +73,17 @@ class Search:
         search = partial(maximize, lower=0 - limit, upper=limit, step=WEIGHT_STEP)
         ratio_trades = max(1, min(_RATIO_TRADES, len(self.samples) // 20))
         least_trades = 1 if self.score == "net_profit" else ratio_trades
-        exact, fused = self._through_broker(-math.inf, least_trades), self._fused(-math.inf)
+        exact = partial(self._through_broker, -math.inf, least_trades)
+        fused = self._fused(-math.inf)
         if self._fusable:
             best = self._quick(
                 ProfitTables(self.samples, fused, -math.inf), **search.keywords, **options
             )
         else:
-            best = search(exact, **options)
-        [value], [shortcut] = exact(best.x[None]), fused(best.x[None])
+            best = search(exact(), **options)
+        [value], [shortcut] = exact(traced=False)(best.x[None]), fused(best.x[None])
         if self._fusable and value != shortcut:  # a margin rule fired, which the shortcut ignores
-            best = search(exact, **options)
+            best = search(exact(), **options)
             value = best.value
         if value == shortcut == -math.inf:
             best.x[:] = 0  # a model without signals in training should give none later
@@ -130,6 +131,8 @@ class Search:
             )
         return opencl.choose(self.device)
 
-    def _through_broker(self, idle: float, least_trades: int) -> Objective:
+    def _through_broker(self, idle: float, least_trades: int, traced: bool = True) -> Objective:
         trading = SCORES.index(self.score), self.lot, self.stop_loss, self.take_profit
-        return _BrokerScore(self.samples, self.quotes, *trading, least_trades, idle, self.risk)
+        return _BrokerScore(
+            self.samples, self.quotes, *trading, least_trades, idle, self.risk, traced
+        )
