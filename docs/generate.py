@@ -49,7 +49,7 @@ UNNAMED = (
 # Users get these from calls, so their constructors are not shown.
 RETURNED = re.compile(
     r"^(?!nt)|(Result|Verdict|Report|Check|Comparison|Best|Tensor|Loss|Trajector.*|Objective"
-    r"|Error|Warning)$"
+    r"|Error|Warning|Audit|History|Review|Risk)$"
 )
 FILE_HOOKS = ("to_stored", "from_stored")
 QUOTED = re.compile(r"(^```cpp (\S+)\n).*?^```", re.MULTILINE | re.DOTALL)  # a whole file of ours

@@ -212,7 +212,7 @@ def test_the_same_command_goes_on_with_a_training(run, file, tmp_path, monkeypat
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoint, "note", interrupted)
-    assert "The same command goes on" in run(*words, "--out", "model", status=130)
+    assert "The same command continues" in run(*words, "--out", "model", status=130)
     run(*words, "--out", "model")
     assert len(epochs) == 4
     assert (tmp_path / "model").read_bytes() == (tmp_path / "whole").read_bytes()

@@ -85,7 +85,7 @@ def test_the_checkpoint_outlives_a_report_that_failed(command, run, monkeypatch)
     words = command, *WALK.split()
     whole = run(*words[:-4])
     fill_the_disk(monkeypatch, ["report.html"])
-    assert "The same command goes on from unfinished-" in run.refused(*words)
+    assert "The same command continues from unfinished-" in run.refused(*words)
     assert nt.load("model").fitted
     monkeypatch.setattr(walking, "next_model", None)  # nothing is trained again
     assert run(*words, "--report", "elsewhere.html") == whole

@@ -61,7 +61,9 @@ def test_models_are_trained_tested_compared_and_exported_by_symbol(run, files):
     assert both["by_symbol"]["GBPUSD"]["net_profit"] == one["stats"]["net_profit"]
     assert "commission" in one["costs"]
     # The refusal of the dates only serves to show standard error.
-    assert "No file is of GBPUSD" in run.refused("test", "m", *files[::2], "--end", "2022-02")
+    assert "There is no file for GBPUSD" in run.refused(
+        "test", "m", *files[::2], "--end", "2022-02"
+    )
     found = run.json("compare", "m", "mlp", *files[:2], *QUICK, *period, "--every", "1y")
     ranked = {row["name"]: row for row in found["ranking"]}
     assert ranked["m"]["net_profit"] == both["stats"]["net_profit"]

@@ -395,7 +395,7 @@ def test_the_workers_end_with_the_command(name, status):
                     os.kill(worker, signal.SIGKILL)
             raise
     assert command.returncode == status
-    assert ("The same command goes on" in said) == (status == 143)  # Windows kills at once
+    assert ("The same command continues" in said) == (status == 143)  # Windows kills at once
 
 
 def test_a_cluster_without_workers_says_what_it_waits_for(monkeypatch):

@@ -204,7 +204,7 @@ def test_the_same_command_goes_on(run, eurusd, trainings, tmp_path, monkeypatch)
         file.write_text("finished earlier")
     words = ["walk-forward", "mlp", "EURUSD.csv", "--train", 300, "--every", 40]
     trainings.error = KeyboardInterrupt
-    assert "The same command goes on" in run(
+    assert "The same command continues" in run(
         *words, "--out=~/model", "--report", "page.html", status=130
     )
     assert [file.read_text() for file in earlier] == ["finished earlier"] * 2

@@ -179,7 +179,7 @@ def test_bad_input(noise):
         (lambda: CWBC(**TINY, groups=[[7]]).fit(noise), "column 7"),
         (lambda: CWBC(**TINY).fit(noise).act([1, 2]), "has 2 values"),
         (lambda: CWBC(**TINY).fit(noise).act([1, 2, np.nan]), "must be finite"),
-        (lambda: CWBC(**TINY).fit(noise).train(rewarded([1]), 1), "start afresh"),
+        (lambda: CWBC(**TINY).fit(noise).train(rewarded([1]), 1), "start again"),
         (lambda: CWBC(weighting="bin"), "Did you mean 'bins'"),
         (lambda: CWBC(groups=[1, 2]), "lists of columns"),
     ]:

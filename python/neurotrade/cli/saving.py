@@ -159,7 +159,7 @@ def checkpoint(*inputs: Any, outputs: Iterable[Path | None] = ()) -> Iterator[Ch
     except BaseException:
         kept.flush()
         if path.exists():
-            say(f"The same command goes on from {path}.")
+            say(f"The same command continues from {path}.")
         raise
     for file in (*path.parent.glob(f"{path.stem}.*"), *outdated):
         file.unlink(missing_ok=True)

@@ -28,7 +28,7 @@ def ensemble(members: int | None = None, least_evidence: float | None = 2.0) -> 
     members: Train this many copies of the strategy, and trade their vote. Each member gets another
         seed and leaves out another part of the bars. By default there is one model.
     least_evidence: With --members, the ensemble trades only if its members made a profit on the
-        bars that they left out. This is the t statistic that the profit must reach. With None, the
+        bars that they left out. This is the t-statistic that the profit must reach. With None, the
         ensemble always trades.
     """
 
@@ -158,6 +158,7 @@ def for_markets(loaded: Any, read: Markets) -> Any:
     used = set(map(id, chosen.values()))
     if read.several and (left := [own for own, model in loaded.items() if id(model) not in used]):
         warn(
-            f"No file is of {', '.join(left)}, so the result leaves out that part of the portfolio."
+            f"There is no file for {', '.join(left)}, so the result leaves out that part of the "
+            "portfolio."
         )
     return chosen if read.several else next(iter(chosen.values()))

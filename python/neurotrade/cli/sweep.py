@@ -35,7 +35,8 @@ _SEEDS = 5
     "entries",
     multiple=True,
     metavar="NAME=A,B",
-    help="A setting and the values to try, such as window=3,5. Repeat it for other settings.",
+    help="A setting and the values to try, such as window=3,5. Repeat it for other settings. "
+    "Default: none.",
 )
 @click.option(
     "--seeds",
@@ -78,8 +79,9 @@ def command(
     as_json: bool,
     **running: Any,
 ) -> None:
-    """The trials are ranked on the earlier bars. The verdict comes from the holdout, which are the
-    last bars. A setting such as --features applies to all trials of every strategy that has it.
+    """The trials are ranked on the earlier bars. The verdict comes from the last bars, which
+    are the holdout. A setting such as --features applies to all trials of every strategy that has
+    it.
 
     Each finished trial is kept. After Ctrl-C, the same command continues where it stopped.
     """
@@ -113,7 +115,7 @@ def command(
         )
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) or hasattr(error, "__notes__"):  # on kept trials
-            printing.say(f"Stopped. The same command goes on from the trials in {out}.")
+            printing.say(f"Stopped. The same command continues from the trials in {out}.")
         raise
     with_clock = result.model_file if any(read.clocks.values()) else None
     saving.deliver(

@@ -102,7 +102,7 @@ class Comparison:
             "money.",
             f"In {text.counted(math.ceil(years * 365.25), 'day')}, luck alone can move a Sharpe "
             f"ratio by {2 / math.sqrt(years or math.nan):.1f}. Each p allows for "
-            f"{text.counted(trials, 'trial')}. An edge needs a p of 0.05 or less.",
+            f"{trials:,} {'try' if trials == 1 else 'tries'}. An edge needs a p of 0.05 or less.",
         ]
         terms = {name: _terms(result) for name, result in self.results.items()}
         if len(set(terms.values())) == 1:

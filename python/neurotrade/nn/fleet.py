@@ -30,14 +30,15 @@ _PREDICT_ROWS, _PREDICT_VALUES = 4096, 2**24  # of one call: for a member, and i
 
 
 class Fleet:
-    """`members` networks of the same layers. Each trains as a `Sequential` with its seed would.
+    """Many networks with the same layers. Each member trains like a `Sequential` with its seed.
 
-    `fleet[i]` is a copy of member i as a `Sequential`, to predict with, train on or save.
+    `fleet[i]` is a copy of member i as a `Sequential`. You can use it, train it further or save it.
 
-    layers: as for `Sequential`. Weights that they already have are the start of every member.
-    members: how many.
-    device: "cpu", "opencl", "opencl:N", or "auto" for a GPU where that is faster.
-    seed: member i has the seed `seed + i`. A list gives each member its own.
+    layers: a list of layers, as for `Sequential`. If they have weights, every member starts with
+        those weights.
+    members: the number of networks.
+    device: "cpu", "opencl", "opencl:N", or "auto". "auto" uses a GPU where that is faster.
+    seed: member i has the seed `seed + i`. You can also give a list with a seed for each member.
     """
 
     def __init__(
@@ -82,22 +83,22 @@ class Fleet:
 
     @property
     def seeds(self) -> list[int]:
-        """Each member's."""
+        """The seed of each member."""
         return list(self._members.seeds)
 
     @property
     def history(self) -> list[list[dict[str, float]]]:
-        """For each member and each of its epochs so far: epoch, loss and validation_loss."""
+        """For each member, the epoch, loss and validation_loss of each epoch so far."""
         return self._members.history
 
     @property
     def failed(self) -> list[int]:
-        """The members whose loss or weights stopped being finite in the last `fit`."""
+        """The members whose loss or weights became NaN or infinite in the last `fit`."""
         return np.flatnonzero(self._members.failed).tolist()
 
     @property
     def device(self) -> Device:
-        """Where the weights are now."""
+        """The device that holds the weights now."""
         return self._state.device
 
     @property
@@ -112,7 +113,7 @@ class Fleet:
         }
 
     def build(self, shape: int | Sequence[int]) -> Self:
-        """Make the weights for samples of `shape`, or check that the present ones suit it."""
+        """Make the weights for samples of `shape`, or check that the present weights suit it."""
         net, shape = self._net, as_shape(shape)
         initials, given = net.starting_point(shape)
         if net.input_shape:
@@ -148,15 +149,17 @@ class Fleet:
         shuffle: bool = True,
         progress: bool | None = None,
     ) -> Self:
-        """Train every member for `epochs` more epochs. The rest is as for `Sequential.fit`.
+        """Train every member for `epochs` more epochs. `Sequential.fit` has the other arguments.
 
-        A member whose loss stops being finite goes back to its last good weights and is named in
-        `failed`; the others go on. After Ctrl-C, the members have the steps that they took.
+        If a member's loss becomes NaN or infinite, that member returns to its last good weights and
+        is listed in `failed`. The other members continue. Ctrl-C keeps the finished steps.
 
-        optimizer: one for all, or a list with one for each member, all `SGD` or none.
-        rows: for each member, the samples that it trains on: a slice, a mask or their numbers.
-        validation_rows: likewise, among `validation`, or without that among x.
-        patience: each member stops on its own, and keeps its best weights.
+        optimizer: one optimizer for all members, or a list with one for each member. `SGD` cannot
+            be mixed with the other optimizers.
+        rows: for each member, its training samples, as a slice, a mask or a list of numbers.
+        validation_rows: for each member, its validation samples, in the same forms. They are rows
+            of `validation`, or rows of x if you give no `validation`.
+        patience: each member stops separately, and keeps its best weights.
         """
         count, net = len(self), self._net
         epochs, shuffle = checks.whole_number("epochs", epochs), checks.flag("shuffle", shuffle)
@@ -191,7 +194,7 @@ class Fleet:
         return self
 
     def predict(self, x: ArrayLike | Table) -> Floats:
-        """(members, samples, *outputs)."""
+        """The outputs of every member, as (members, samples, *outputs)."""
         table = x if isinstance(x, Table) else Table(x, name="x")
         shape, count = self.build(table.shape)._net.output_shape(table.shape), len(table)
         by_rows = _PREDICT_ROWS // math.prod(table.shape[:-1])

@@ -61,7 +61,7 @@ class PolicyLayout:
             raise InputError(
                 f"The policy has {self.observation_size} observed values and {self.actions} "
                 f"actions, but these trajectories have {theirs[0]} and {theirs[1]}. Call fit to "
-                "start afresh."
+                "start again."
             )
 
     def inputs(self, trajectories: Trajectories, rows: Rows, spare: int = 0) -> Floats:

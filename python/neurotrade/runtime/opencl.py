@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
 WHAT_TO_INSTALL = (
-    "Install your graphics card's driver from AMD, Intel or NVIDIA, which includes OpenCL, or PoCL "
-    "to run the kernels on the processor (Debian and Ubuntu: apt install pocl-opencl-icd). "
-    'device="cpu" needs neither.'
+    "Install the driver of your GPU from AMD, Intel or NVIDIA. That driver includes OpenCL. "
+    "Without a GPU, PoCL runs the kernels on the CPU (Debian and Ubuntu: apt install "
+    'pocl-opencl-icd). device="cpu" needs no driver.'
 )
 
 _opening = threading.Lock()
@@ -60,7 +60,7 @@ def choose(name: str) -> Queue | None:
 
 
 def separate_gpus() -> list[DeviceInfo]:
-    """The GPUs with memory of their own. One that shares the processor's is seldom faster."""
+    """The GPUs with memory of their own. A GPU that shares the CPU's memory is seldom faster."""
     with suppress(InputError):
         pairs = zip(list_devices(), _devices(), strict=True)
         return [info for info, one in pairs if info.kind == "GPU" and not one.host_unified_memory]

@@ -76,7 +76,7 @@ def _check_rate(rate: float, quote: str, currency: str) -> None:
     least, most = plausible_rates(quote, currency) or (0, np.inf)
     if least <= rate <= most:
         return
-    meaning = f"conversion is the worth of one {quote} in {currency}, so {rate:.6g}"
+    meaning = f"conversion is the value of one {quote} in {currency}, so {rate:.6g}"
     if least <= 1 / rate <= most:
         raise InputError(f"{meaning} is upside down. Give 1/{rate:.6g} = {1 / rate:.6g}.")
     raise InputError(

@@ -89,7 +89,7 @@ def check_costs(broker: BrokerSettings, bars: Bars, rates: Floats | None) -> Non
     nightly = {"points": points, "money": worth, "percent": 36_500}[broker.swap_unit]
     if (share := np.abs(broker.swap or 0).max() / nightly) > 0.02:
         raise InputError(
-            f"The swap would be {share:.0%} of a position's worth each night: {lot}. Check "
+            f"The swap would be {share:.0%} of a position's value each night: {lot}. Check "
             "swap_unit (--swap-unit), which is points, money or percent."
         )
 

@@ -188,7 +188,7 @@ def plan_trials(
 def _named(markets: Bars | Mapping[str, Bars]) -> dict[str, Bars]:
     named = dict(markets) if isinstance(markets, Mapping) else {"": markets}
     if not named or not all(isinstance(name, str) for name in named):
-        raise InputError('The markets must be bars, or bars by name: {"EURUSD": bars}.')
+        raise InputError('markets must be bars, or a dict of bars: {"EURUSD": bars}.')
     for bars in named.values():
         require_bars(bars)
         if not len(bars):

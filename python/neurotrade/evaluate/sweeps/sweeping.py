@@ -55,8 +55,8 @@ def sweep(
     portfolio: Trade all the symbols on one account in each trial. By default each symbol has its
         own trials.
     finer: Ticks or shorter bars, as in `nt.backtest`.
-    holdout: How many bars, or how long a period, at the end no trial may see. By default the last
-        fifth of the bars.
+    holdout: The length of the last period, which no trial may see. Give a number of bars, or a
+        duration such as 1y. By default the last fifth of the bars.
     out: The folder that keeps every trial. A later sweep skips these trials, and its verdict counts
         them.
     train: How many bars, or how long a period, each training uses. By default 10,000 bars, or half
@@ -77,7 +77,9 @@ def sweep(
     except BaseException as error:
         vars(error).pop("result", None)  # part of a trial, or an uncounted look at the holdout
         if folder.count_trials():
-            error.add_note(f"The finished trials are kept in {folder.path}. The same call goes on.")
+            error.add_note(
+                f"The finished trials are kept in {folder.path}. The same call continues."
+            )
         raise
 
 

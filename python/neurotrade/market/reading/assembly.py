@@ -137,7 +137,7 @@ def _skipped_rows(rows: Rows, skip: bool) -> Indices:
     elif skip:
         return bad
     else:
-        remedy = " To go on without them, say skip_bad_lines=True (--skip-bad-lines)."
+        remedy = " To continue without them, give skip_bad_lines=True (--skip-bad-lines)."
     message = next(message for some, message in rows.faults if some[0] == bad[0])
     raise InputError(f"{message(bad[0])} Faults are in {_counted(bad, rows.where)}.{remedy}")
 

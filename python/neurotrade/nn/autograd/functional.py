@@ -195,8 +195,8 @@ def lstm(inputs: Tensor, weight: Parameter, sequence: bool) -> Tensor:
 def mse(y: Tensor, target: Tensor, weights: Tensor | None = None) -> Loss:
     """The mean of (y - target)^2, with the target as a constant.
 
-    `weights` has one value per sample, or per token, and makes it a weighted mean over the batch.
-    A row with weight 0 is left out, and the loss is 0 if all are.
+    With `weights`, the loss is a weighted mean over the batch. Give one weight for each sample or
+    token. A row with the weight 0 is left out. If all weights are 0, the loss is 0.
     """
     return _loss(y, target, weights, False, 1 / y.shape[-1])
 

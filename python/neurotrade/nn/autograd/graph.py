@@ -49,14 +49,14 @@ class Controls(NamedTuple):
 class Graph:
     """One step of training on `batch` samples, with any loss over any number of networks.
 
-    Describe the step once: `input` and `rows` give tensors, networks are called on them, then come
-    `backward` and `step`. `run` replays it on the device for each batch that it is fed.
+    Describe the step once. Get tensors from `input` and `rows`, and call the networks on them. Then
+    call `backward` and `step`. `run` repeats that step for each batch that you give it.
 
-    batch: the samples in one step.
-    device: where the networks are.
-    training: without it, layers behave as in `predict`.
-    carry: each LSTM starts from the state that the step before left, where back-propagation ends.
-    seed: of dropout and of a `VAE`'s draws.
+    batch: the number of samples in one step.
+    device: the device of the networks.
+    training: if False, the layers behave as they do in `predict`.
+    carry: each LSTM starts with the state of the previous step. No gradient flows into that step.
+    seed: the seed of the random numbers in `Dropout` and `VAE` layers.
     """
 
     def __init__(
@@ -84,11 +84,11 @@ class Graph:
 
     @property
     def penalty(self) -> Loss:
-        """What the layers called so far ask to be added to the loss: the KL term of each `VAE`."""
+        """The KL terms of the `VAE` layers that were called so far. Add it to your loss."""
         return self._tape.penalty
 
     def input(self, name: str, *shape: int) -> Tensor:
-        """Values that `run` takes as `name`, of shape (steps, batch, *shape)."""
+        """Values that you give to `run` as `name`, in the shape (steps, batch, *shape)."""
         shape = as_shape(shape)
         fed = self._add_feed(name, shape, None).matrix.with_cols((shape or (1,))[-1])
         return Tensor(
@@ -96,7 +96,7 @@ class Graph:
         )
 
     def rows(self, name: str, table: Table, *shape: int) -> Tensor:
-        """The samples of `table` whose numbers `run` takes as `name`; -1 gives zeros.
+        """Samples of `table`. You give their numbers to `run` as `name`, and -1 gives zeros.
 
         Each sample of the batch takes one number, or an array of `shape`. Several tables can be
         read with the same numbers, by giving the same name.
@@ -125,7 +125,7 @@ class Graph:
         return functional.parameter(self._tape, vector.parameters["values"])
 
     def backward(self, loss: Loss, *models: Model, inputs: Sequence[Tensor] = ()) -> list[Tensor]:
-        """Work out the gradients of the models' trainable weights, and return those of `inputs`.
+        """Compute the gradients of the models' weights, and return the gradients of `inputs`.
 
         Other networks pass the gradient on and stay as they are. `run` reports `loss` as "loss".
         """
@@ -146,7 +146,7 @@ class Graph:
         return [Tensor(self._tape, x.shape, dx) for x, dx in zip(inputs, matrices, strict=True)]
 
     def step(self, model: Model, optimizer: Optimizer) -> None:
-        """Update a model that `backward` was given."""
+        """Update the weights of a model. You must first give that model to `backward`."""
         gradients = self._gradients_of(model)
         checked_optimizer(optimizer)
         if not gradients:
@@ -179,15 +179,15 @@ class Graph:
                 self._output(prefix + name, self._tape.sum_for(parameter), parameter.shape)
 
     def reset(self) -> None:
-        """Zero the states that are carried from step to step."""
+        """Set the states that are carried from step to step to zero."""
         for state in self._tape.states:
             state.write(np.zeros(state.size, np.float32))
 
     def run(self, **feeds: ArrayLike) -> dict[str, Floats]:
-        """Take one step for each entry on the feeds' first axis; return the losses and outputs.
+        """Take one step for each entry on the inputs' first axis. Return the losses and outputs.
 
-        If the loss or a weight stops being finite, the models go back to their last good weights
-        and an `InputError` is raised.
+        If the loss or a weight becomes NaN or infinite, the models return to their last good
+        weights, and an `InputError` is raised.
         """
         arrays, steps = self._checked(feeds)
         return self._replay({self._feeds[name].buffer: a for name, a in arrays.items()}, steps)

@@ -19,19 +19,19 @@ from neurotrade.runtime.errors import InputError
 
 
 class Inference:
-    """Maps (batch, *shape) arrays through `function`: a network, or any function of a tensor.
+    """Runs a network, or any function of a tensor, on arrays of the shape (batch, *shape).
 
-    With `carry`, each call is the next step of `batch` independent sequences: a transformer keeps
-    the keys and values of its window in a ring, and an LSTM its state. It always uses the
-    networks' present weights, so `reset` it when they change.
+    With `carry`, each call is the next step of `batch` independent sequences. A transformer then
+    remembers the steps in its window, and an LSTM remembers its state. Each call uses the present
+    weights of the networks, so call `reset` after the weights have changed.
 
     function: a network, or a function from one tensor to another.
-    shape: of one sample, or with `carry` of one step.
-    batch: the samples in each call.
-    device: by default the network's.
-    carry: go on from the call before.
-    seed: of a `VAE` that always samples.
-    output_shape: of one sample's result.
+    shape: the shape of one sample. With `carry`, it is the shape of one step.
+    batch: the number of samples in each call.
+    device: where the function runs. By default the device of the network.
+    carry: each call continues from the call before it.
+    seed: the seed of a `VAE` that has `always_sample`.
+    output_shape: the shape of one sample's result.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class Inference:
             return self._y.read(0, self._y.size).reshape(self.batch, *self.output_shape)
 
     def reset(self, samples: Iterable[int] | None = None) -> None:
-        """Start these sequences afresh, or all of them."""
+        """Start the sequences with these numbers again. By default all sequences start again."""
         given = range(self.batch) if samples is None else samples
         given = of_kind("samples", given, Iterable, "a list of numbers")
         chosen = [checks.whole_number("sample", sample, 0, self.batch - 1) for sample in given]
@@ -92,12 +92,12 @@ class Inference:
                 buffer.write(np.zeros(size, np.float32), sample * size)
 
     def state(self) -> dict[str, Floats]:
-        """What is carried from call to call, for `restore` on the same kind of device."""
+        """The values that are carried between calls. `restore` needs the same kind of device."""
         with self._lock:
             return {name: buffer.read(0, buffer.size) for name, buffer in self._state.items()}
 
     def restore(self, state: Mapping[str, Floats]) -> None:
-        """Go on from what `state` returned."""
+        """Continue from the values that `state` returned."""
         of_kind("state", state, Mapping, "what state() returned")
         arrays = {name: as_floats(name, values) for name, values in state.items()}
         sizes = {name: buffer.size for name, buffer in self._state.items()}

@@ -15,7 +15,7 @@ from neurotrade.runtime.errors import InputError
 
 
 class Tensor:
-    """An array of `shape` for each sample of the batch. Axes and indices leave the batch out.
+    """An array of `shape` for each sample of the batch. The batch does not count as an axis.
 
     Arithmetic broadcasts over the last axis and over the axes just before it, as in
     (tokens, 1) * (tokens, width) and (width,) + (tokens, width).
@@ -226,7 +226,10 @@ class Tensor:
         return self.relu() + (-self).relu()
 
     def sum(self, axis: int) -> "Tensor":
-        """Over the last axis, which stays with length 1, or the one before it, which goes."""
+        """Sum over the last axis, which keeps the length 1, or over the axis before it.
+
+        In the second case, the result no longer has that axis.
+        """
         return self._reduce(axis, mean=False)
 
     @overload
@@ -234,7 +237,7 @@ class Tensor:
     @overload
     def mean(self, axis: int) -> "Tensor": ...
     def mean(self, axis: int | None = None) -> "Tensor | Loss":
-        """Over an axis, as `sum`. Without one, a `Loss`: the mean of the whole batch's values."""
+        """The mean over an axis, as in `sum`. Without an axis, the batch's mean as a `Loss`."""
         if axis is not None:
             return self._reduce(axis, mean=True)
         tape, total, share = self.tape, Total(1), 1 / self.matrix.size
@@ -267,7 +270,7 @@ def checked_tensor(name: str, value: Tensor) -> Tensor:
 
 
 def concat(tensors: Sequence[Tensor]) -> Tensor:
-    """Join along the last axis. One with fewer tokens than the others is broadcast first."""
+    """Join tensors along the last axis. A tensor with fewer tokens is first broadcast."""
     if not isinstance(tensors, list | tuple) or not tensors:
         raise InputError("concat needs a list of at least one tensor.")
     leading: Shape = (1,)

@@ -37,8 +37,8 @@ class OPPOSettings(LearnerSettings):
     prefer: how to tell the better of two trajectories. With return, the higher sum of rewards wins.
         You can also give a function from a trajectory to a score, or pairs as a list or a CSV file.
     horizon: how many steps a score covers. By default it covers all the steps.
-    mode: paper (an encoder finds each context, and the best context is learned) or article (a
-        Scheduler network gives the context).
+    mode: with "paper", an encoder finds each context, and the best context is learned. With
+        "article", a Scheduler network gives the context.
     context_size: how many numbers describe a style. In the article's mode, the recorded contexts
         set this size.
     preference_weight: the weight of the preference loss in the encoder's training.

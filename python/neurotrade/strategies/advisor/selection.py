@@ -56,7 +56,7 @@ def _priors(features: Features) -> Floats:
 def _evidence(
     features: Features, bars: Bars, broker: Broker, traded: NDArray[np.bool_]
 ) -> tuple[Floats, Floats]:
-    """Each feature's t statistic, and a sample of rows whose products are their correlations."""
+    """Each feature's t-statistic, and a sample of rows whose products are their correlations."""
     score, weight = (traded[1:] * one.astype(float) for one in Targets.of(bars, broker).scores())
     sampled = np.random.default_rng(0).random(len(score)) * np.count_nonzero(weight) < _SAMPLE_ROWS
     sums, samples, origin = np.zeros((3, len(features))), [np.zeros((0, len(features)))], None

@@ -1,4 +1,4 @@
-"""The trajectory files of the articles' experts, CWBC.bd and OPPO.bd.
+"""The trajectory files of the articles' Expert Advisors, CWBC.bd and OPPO.bd.
 
 Little-endian and packed: an int32 count of passes, and for each an int32 count of steps, a float32
 discount (CWBC) or a float64 profit (OPPO), and the steps. A step is four arrays, each an int32

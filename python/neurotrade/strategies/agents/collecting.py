@@ -52,7 +52,8 @@ def collect(
     noise: the largest random change to each value of a trained agent's action. By default it is the
         agent's own setting.
     min_profit: drop the passes that earn less money than this amount.
-    capacity: keep only this many passes. The passes with the highest profit stay.
+    capacity: keep only this many passes. The passes with the highest profit stay. By default all
+        passes are kept, or 500 with "explore".
     into: earlier trajectories to add the new passes to. The result is a new object.
     settings: the environment's settings, as CWBC takes them: `lot`, the stops, `features`, the
         indicators' periods and `preset`. Leave them out if you give an agent or `into`.

@@ -116,7 +116,8 @@ class AgentSettings(
     round_passes: how many passes the agent itself trades before each later round.
     noise: the largest random change to each value of an action while the agent collects. The values
         run from 0 to 1.
-    capacity: keep only this many passes, the ones with the highest profit. By default all are kept.
+    capacity: keep only this many passes, the ones with the highest profit. By default all are kept,
+        or 500 with the collector explore.
     min_profit: drop the passes that earn less money than this amount. By default all are kept.
     validation: the share of the bars, at their end, that only chooses the best round. The agent
         does not train on these bars.
@@ -146,8 +147,8 @@ class AgentSettings(
 
 
 def _default_lot(bars: Bars, broker: Broker, period: int, risk: float) -> float:
-    symbol, dearest = broker.symbol, int(bars.open.argmax())
-    per_point, margin = core.lot_worth(broker.quotes(bars[dearest : dearest + 1]), 0)
+    symbol, highest = broker.symbol, int(bars.open.argmax())
+    per_point, margin = core.lot_worth(broker.quotes(bars[highest : highest + 1]), 0)
     ranges = indicators.atr(bars.high, bars.low, bars.close, period)[period:]
     points = float(np.median(ranges)) * symbol.points_per_price if len(ranges) else 0
     wanted = risk * broker.deposit / (max(points, 1) * per_point)

@@ -54,7 +54,7 @@ class Ensemble(Model):
 
     strategy: any `nt.Strategy` that has a stream. It may also be a class, or a name such as "mlp".
     models: the trained members.
-    evidence: the t statistic of the members' gains on their held-out bars. The gains are after
+    evidence: the t-statistic of the members' gains on their held-out bars. The gains are after
         costs, and leave out the price moves at the rollover.
     held_out_profit: the sum of those gains.
     """
@@ -291,12 +291,12 @@ class Ensemble(Model):
         shown = (
             "On the bars that they did not train on, the members made "
             f"{self.held_out_profit:+,.2f} after costs and without the moves at the rollover. The "
-            f"t statistic of these gains is {self.evidence:.1f}."
+            f"t-statistic of these gains is {self.evidence:.1f}."
         )
         if not self.abstains:
             return shown
         return (
-            f"{shown} The ensemble needs a profit and a t statistic of {self.least_evidence:g}, "
+            f"{shown} The ensemble needs a profit and a t-statistic of {self.least_evidence:g}, "
             "so it stays flat. Try more bars or other features."
         )
 

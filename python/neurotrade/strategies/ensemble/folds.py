@@ -78,7 +78,7 @@ def held_out_together(
 
 
 def evidence_of(tests: list[HeldOut], bars: Bars, broker: Broker) -> tuple[float, float]:
-    """The t statistic of the gains in the first folds, and their sum in money.
+    """The t-statistic of the gains in the first folds, and their sum in money.
 
     On the rollover's bars the costs count, but not the move, which nobody can trade.
     """

@@ -13,7 +13,7 @@ from neurotrade.runtime.errors import InputError
 from neurotrade.runtime.progress import Progress
 from neurotrade.strategies.forecaster.targets import Targets
 
-LEAST_CHANCE = 0.977  # corresponds to a t statistic of 2 for the out-of-fold forecasts
+LEAST_CHANCE = 0.977  # corresponds to a t-statistic of 2 for the out-of-fold forecasts
 
 _FOLDS = 4
 _PURGED = 0.01  # the share of rows left out on each side of a fold, whose inputs overlap it
@@ -52,7 +52,7 @@ class Regressors:
 def cross_fit(
     learner: Any, inputs: NDArray[np.float32], targets: Targets, seed: int, show: bool | None
 ) -> tuple[Regressors, float, Floats]:
-    """The regressors, the t statistic of their out-of-fold forecasts, and the forecasts."""
+    """The regressors, the t-statistic of their out-of-fold forecasts, and the forecasts."""
     from sklearn.base import clone
 
     rows, moves = np.arange(len(inputs)), targets.moves.clip(-_LARGEST_MOVE, _LARGEST_MOVE)

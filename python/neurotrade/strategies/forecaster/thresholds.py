@@ -83,12 +83,12 @@ def best_thresholds(forecasts: Floats, targets: Targets, bars: Bars, broker: Bro
 def _surcharges(costs: Floats, hours: NDArray[np.int64]) -> Floats:
     """By what share each hour costs more than usual.
 
-    An hour is judged by its dearer days, because the rollover's hour can change with the season.
+    An hour is judged by its costlier days, because the rollover's hour can change with the season.
     """
-    ordered, dearer = costs[np.argsort(hours.astype(np.uint8), kind="stable")], np.zeros(24)
+    ordered, high_costs = costs[np.argsort(hours.astype(np.uint8), kind="stable")], np.zeros(24)
     stops = np.bincount(hours, minlength=24).cumsum().tolist()
     for hour, (first, stop) in enumerate(itertools.pairwise([0, *stops])):
         if first < stop:
-            dearer[hour] = np.sort(ordered[first:stop])[(stop - first) * 4 // 5]
-    usual = np.median(dearer[dearer > 0]) if dearer.any() else 1
-    return np.maximum(dearer / usual - 1, 0)
+            high_costs[hour] = np.sort(ordered[first:stop])[(stop - first) * 4 // 5]
+    usual = np.median(high_costs[high_costs > 0]) if high_costs.any() else 1
+    return np.maximum(high_costs / usual - 1, 0)

@@ -49,7 +49,7 @@ class _Faults:
     def add(self, count: int, message: str) -> None:
         if not self._skip:
             raise InputError(
-                f"{message} To go on without such lines, say skip_bad_lines=True "
+                f"{message} To continue without such lines, give skip_bad_lines=True "
                 "(--skip-bad-lines)."
             )
         self.count, self.first = self.count + count, self.first or message
