@@ -15,6 +15,8 @@ namespace nt::mlp {
 namespace {
 
 constexpr std::size_t most_known_bytes = 1 << 23;
+// Beyond this, the courses lie so far outside the caches that a book is as quick.
+constexpr std::size_t most_traced_samples = 1 << 19;
 
 // How many curves of the equity a score needs: none, the closes, or the closes and the lows.
 constexpr std::size_t curves_of(Score score) {
@@ -24,13 +26,14 @@ constexpr std::size_t curves_of(Score score) {
 std::size_t entry_of(std::size_t sample, int side) { return 2 * sample + (side < 0); }
 
 // Calls hold(sample, side, bars) for each position that the candidate wants. A position lasts until
-// the next entry or the end of its session.
-template <class Hold>
-void for_each_holding(const Samples& samples, std::span<const Changes> history, const Hold& hold) {
+// the next entry or the end of its session. `gives_up()` is asked before each block.
+template <class GivesUp, class Hold>
+void for_each_holding(const Samples& samples, std::span<const Changes> history,
+                      const GivesUp& gives_up, const Hold& hold) {
   const auto ends_in = [&, starts = samples.session_starts()](std::size_t block) {
     return history[block].entries | starts[block];
   };
-  for (std::size_t block = 0; block < history.size(); ++block) {
+  for (std::size_t block = 0; block < history.size() && !gives_up(); ++block) {
     auto [entries, shorts] = history[block];
     if (!entries) continue;
     const std::uint64_t ends = ends_in(block);
@@ -60,7 +63,7 @@ BrokerScore::BrokerScore(std::shared_ptr<const Samples> samples,
   }
   const auto bars = samples_->bars();
   while (first_with_stops_ < bars.size() && !stops_at(bars[first_with_stops_])) ++first_with_stops_;
-  if (settings.traced) trace_courses();
+  if (settings.traced && bars.size() <= most_traced_samples) trace_courses();
 }
 
 std::optional<Stops> BrokerScore::stops_at(std::size_t bar) const {
@@ -116,7 +119,9 @@ void BrokerScore::evaluate(std::span<const double> candidates, std::span<double>
 
 void BrokerScore::score_group(std::span<const double> candidates, std::span<double> values) const {
   const std::size_t blocks = samples_->blocks();
-  LargeVector<Changes> changes(values.size() * blocks);
+  thread_local LargeVector<Changes> kept;
+  kept.resize(values.size() * blocks);
+  Changes* const changes = kept.data();  // (candidates, blocks)
   Trading<std::uint64_t> tradings[SignalScan::most];
   for (SignalScan scan(*samples_, candidates); scan.next();) {
     for (std::size_t block = scan.first_block(); block < scan.end_block(); ++block) {
@@ -192,7 +197,8 @@ std::optional<double> BrokerScore::add_up(History history) const {
   std::size_t closed_at = Course::never;
   double equity_before_close = 0;
 
-  for_each_holding(*samples_, history, [&](std::size_t sample, int side, std::size_t held) {
+  const auto doubts = [&] { return totals.in_doubt(); };
+  for_each_holding(*samples_, history, doubts, [&](std::size_t sample, int side, std::size_t held) {
     const std::size_t entry = entry_of(sample, side), bar = bars[sample];
     if (!sized && held <= lists_.longest()) {
       return lists_.add<curves>(entry, bar, held, totals, curve);
@@ -245,7 +251,8 @@ double BrokerScore::by_book(History history) const {
     follower.follow(book, Holding::of(stops ? lots : 0, *quotes_), stops.value_or(Stops{}));
   };
   std::size_t held_until = 0;
-  for_each_holding(*samples_, history, [&](std::size_t sample, int side, std::size_t held) {
+  const auto never = [] { return false; };
+  for_each_holding(*samples_, history, never, [&](std::size_t sample, int side, std::size_t held) {
     const std::size_t bar = samples_->bars()[sample];
     if (held_until != 0 && held_until < bar) target(held_until, 0);
     target(bar, side * settings_.lots);
