@@ -326,7 +326,7 @@ def test_the_command(tmp_path, monkeypatch, run):
     assert answer["winner"]["settings"]["hours"] == [0, 24]
     assert answer["winner"]["settings"]["evaluations"] == 500
     assert "only once" in run.refused(*words.split(), "--hours", "1-2")
-    assert "Spread over seeds" in Path("runs/sweep.html").read_text("utf-8")
+    assert "Differences between seeds" in Path("runs/sweep.html").read_text("utf-8")
     assert "end in .html" in run.refused(*words.split(), "--out=.", "--report=EURUSD_H1.csv")
     assert "another folder" in run.refused(*words.split(), "--out=EURUSD_H1.csv")
     assert run.json("sweep", "MLP", *words.split()[1:])["reused"] == 4
