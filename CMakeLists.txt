@@ -53,11 +53,11 @@ list(FILTER binding_sources INCLUDE REGEX "/cpp/bindings/")
 list(FILTER sources EXCLUDE REGEX "/cpp/bindings/")
 
 # pip makes a unity build (see pyproject.toml): many files are compiled as one, so that the large
-# headers are read only once. The broker stays out of it. Its loops inline all code that they can
-# see (NT_FLATTEN), and its rare steps have their own files to stay out of those loops.
+# headers are read only once. Two files stay out of it. Their loops inline all code that they can
+# see (NT_FLATTEN), and they must not see the broker's rare steps.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-file(GLOB broker_sources cpp/broker/*.cpp)
-set_source_files_properties(${broker_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cpp/broker/book.cpp cpp/mlp/broker_score.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The extension and the native tests link the same objects, so these are compiled once.
 add_library(core OBJECT ${sources})
@@ -65,10 +65,13 @@ target_link_libraries(core PUBLIC Threads::Threads)
 if(pybind11_FOUND)
   pybind11_add_module(_core MODULE ${binding_sources})
   target_link_libraries(_core PRIVATE core)
-  # The bindings take longest, so they are two units that two cores can compile at the same time.
-  list(LENGTH binding_sources count)
-  math(EXPR half "(${count} + 1) / 2")
-  set_target_properties(_core PROPERTIES UNITY_BUILD_BATCH_SIZE ${half})
+  # The bindings take longest. Two units are more work than one, but end sooner on many cores.
+  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  if(cores GREATER 4)
+    list(LENGTH binding_sources count)
+    math(EXPR half "(${count} + 1) / 2")
+    set_target_properties(_core PROPERTIES UNITY_BUILD_BATCH_SIZE ${half})
+  endif()
   install(TARGETS _core LIBRARY DESTINATION neurotrade)
   install(DIRECTORY kernels DESTINATION neurotrade)
 endif()
