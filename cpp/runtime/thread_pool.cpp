@@ -107,6 +107,12 @@ class ThreadPool {
  private:
   void serve(std::size_t thread) {
     std::fesetenv(FE_DFL_ENV);  // it may have been started by a kernel that flushes subnormals
+#if defined(__MINGW32__) && defined(__x86_64__)
+    // MinGW computes exp and cos on the x87 unit, and gives its own threads a higher precision
+    // there than Windows does. All threads must round alike.
+    const std::uint16_t as_on_windows = 0x27f;
+    __asm__ volatile("fldcw %0" : : "m"(as_on_windows));
+#endif
     for (std::uint64_t seen = 0;;) {
       const auto posted = [&] { return jobs_posted_ != seen && thread < threads_; };
       if (!spin_until(posted)) {
