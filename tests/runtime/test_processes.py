@@ -4,6 +4,7 @@ import copy
 import json
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def test_ctrl_c_in_the_command_reports_and_saves_what_is_finished(shared, tmp_pa
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        assert b"Walk-forward: " in process.stderr.readline()
+        assert any(re.match(rb"Walk-forward: [1-9]\d* of ", line) for line in process.stderr)
         process.send_signal(signal.SIGINT)
         printed = json.loads(process.communicate(timeout=600)[0])
     assert (process.returncode, printed["interrupted"]) == (130, True)
