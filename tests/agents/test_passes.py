@@ -87,7 +87,7 @@ def test_an_inconsistent_file_is_refused(passes, tmp_path, name, change):
     files.write(
         tmp_path / "passes", files.Stored(stored.kind, stored.settings, arrays, stored.parts)
     )
-    with pytest.raises(nt.InputError, match="no trajectory file"):
+    with pytest.raises(nt.InputError, match="as a trajectory file"):
         nt.Trajectories.load(tmp_path / "passes")
 
 
