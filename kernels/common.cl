@@ -12,7 +12,7 @@
 #define SHARED_OUT(i, n) for (int i = LOCAL_ID; i < (n); i += GROUP)
 
 // A GPU keeps a private array in registers only if all loops over it are unrolled. PoCL, which runs
-// the tests on the processor, would only take much longer to build.
+// the tests on the CPU, would only take much longer to build.
 #define PRAGMA(text) _Pragma(#text)
 #ifdef POCL_DEVICE_ADDRESS_BITS
 #define UNROLL(times) PRAGMA(nounroll)

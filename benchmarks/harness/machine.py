@@ -92,7 +92,7 @@ def description() -> Rows:
     }
     rates = (f"{bandwidth(mb * 10**6, threads) / 1e9:.0f} GB/s in {mb} MB" for mb in (1, 16, 500))
     facts = {
-        "processor": f"{fields.get('model name', platform.machine())}, family "
+        "CPU": f"{fields.get('model name', platform.machine())}, family "
         f"{fields.get('cpu family', 'unknown')}, {threads} threads",
         "instruction sets": ", ".join(runtime.supported_isas()),
         "peak": f"{peak(threads) / 1e9:.0f} GFLOP/s",

@@ -90,7 +90,7 @@ def _devices() -> list[cl.Device]:
         raise InputError(f"No OpenCL driver was found ({error}). {WHAT_TO_INSTALL}") from error
     devices: list[cl.Device] = []
     for platform in platforms:
-        with suppress(cl.Error):  # a driver whose card is gone must not hide the others
+        with suppress(cl.Error):  # a driver whose GPU is gone must not hide the others
             devices += platform.get_devices()
     if not devices:
         raise InputError(f"No OpenCL device was found. {WHAT_TO_INSTALL}")

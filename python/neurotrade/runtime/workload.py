@@ -16,7 +16,7 @@ from neurotrade.runtime.opencl_queue import Queue
 # Multiply-adds a second. A fast core and an H100's compute unit both do about the first figure.
 THREAD_RATE, UNIT_RATE = 80e9, 40e9
 _OPENING_SECONDS = 1.0  # to load the driver
-_MOST_UNITS = 132  # an H100's; a card that reports more has far smaller ones
+_MOST_UNITS = 132  # an H100's; a GPU that reports more has far smaller ones
 
 
 @dataclass
