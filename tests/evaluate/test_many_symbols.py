@@ -106,6 +106,10 @@ def test_a_short_history_joins_later_and_shortens_no_other(pair):
     first = {name: part.folds[0].traded.start for name, part in result.by_symbol.items()}
     assert first["EURUSD"] == 800
     assert first["AUDUSD"] == 400
+    late = {"AUDUSD": markets["AUDUSD"], "EURUSD": eurusd}  # its first symbol has fewer folds
+    both = nt.walk_forward(Drift(), late, FREE, 400, 200)
+    assert len(both.folds) > len(both.by_symbol["AUDUSD"].folds)
+    assert f"trained {len(both.folds)} times" in nt.report(both).html
     compared = nt.compare({"drift": Drift()}, markets, FREE, every=50).results["drift"]
     assert (compared.train, compared.seconds[0]) == (600, eurusd.seconds[600])
 

@@ -126,7 +126,7 @@ def _of_test(given: Any, trials: int | None, source: str | None) -> dict[str, An
     if walked := hasattr(first, "folds"):
         schedule = {"train": first.train, "every": first.every}
         if result is given:
-            kind = f"Walk-forward test, trained {text.counted(len(first.folds), 'time')}"
+            kind = f"Walk-forward test, trained {text.counted(len(result.folds), 'time')}"
     name = "Strategies" if comparison else name_of(first.model)
     traded = (
         f"{len(others) + 1} symbols"
