@@ -4,6 +4,7 @@ If that would leave the device idle, several groups share each model's batch. A 
 launch for each stage.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from neurotrade.nn.autograd import ops as o
 from neurotrade.nn.autograd import runs
+from neurotrade.nn.autograd.ops import Op
 from neurotrade.nn.device import FleetProgram, Program, Recording
 from neurotrade.nn.memory import Matrix, divide_up
 from neurotrade.nn.opencl.limits import DeviceLimits
@@ -20,9 +22,6 @@ from neurotrade.nn.opencl.writing import Writer
 from neurotrade.runtime.opencl_queue import LAUNCH_COST, Launch, LaunchList, Moving, Queue
 
 _ROWS_AT_ONCE = 64  # that a group takes through a product
-_FEW_ROWS = 16  # instead, if each group then still has a compute unit to itself
-_FULL_GROUP_ROWS = 48  # from so many rows at once, a group has 256 items
-_GROUPS_PER_UNIT = 6  # while one group waits at a barrier, the others work
 _LSTM_SAMPLES = 16  # at a time, since a product has only one row for each
 _SECTION_COST = 20_000  # the multiply-adds that a barrier and a wait for memory are worth
 _MANY_MEMBERS, _LARGER = 16, 16  # so many members are fused even if each is so much larger
@@ -49,11 +48,11 @@ def fuse(recording: Recording, members: int, limits: DeviceLimits) -> Fusion | N
     small = runs.is_small(ops, batch, _LARGER if members >= _MANY_MEMBERS else 1)
     if not (small and all(map(can_stage, ops))):
         return None
-    samples, group, placing = _placed(recording, members, limits)
+    samples, group, placing = _placed(ops, batch, usual, limits)
     turns, stages = divide_up(batch, samples), placing.stages
     sections = sum(len(stage.body) for stage in stages)
     cost = sum(map(runs.cost, ops)) + _SECTION_COST * sections * turns
-    wanted = max(_GROUPS_PER_UNIT * limits.compute_units // members, divide_up(cost, LAUNCH_COST))
+    wanted = max(2 * limits.compute_units // members, divide_up(cost, LAUNCH_COST))
     # Whether the stages are apart goes by the usual batch, so that the last needs no other kernel.
     apart, parts = min(wanted, divide_up(usual, samples)) > 1, min(wanted, turns)
     writer = Writer(batch, samples, group, placing)
@@ -65,19 +64,18 @@ def fuse(recording: Recording, members: int, limits: DeviceLimits) -> Fusion | N
     return Fusion(source, launches, group, parts, placing.sizes, outside, numbers, cost)
 
 
-def _placed(recording: Recording, members: int, limits: DeviceLimits) -> tuple[int, int, Placing]:
+def _placed(
+    ops: Sequence[Op], batch: int, usual: int, limits: DeviceLimits
+) -> tuple[int, int, Placing]:
     """The samples at a time and the items of a group: half as many if only then they fit."""
-    ops, batch, usual = recording
     rows = max((op.y.rows // batch for op in ops if isinstance(op, o.DenseForward)), default=1)
     recurrent = any(isinstance(op, o.Lstm) for op in ops)
-    idle = limits.gpu and members * divide_up(usual * rows, _FEW_ROWS) <= limits.compute_units
-    at_once = _FEW_ROWS if idle else _ROWS_AT_ONCE
-    most = min(usual, _LSTM_SAMPLES if recurrent else max(1, at_once // rows))
+    most = min(usual, _LSTM_SAMPLES if recurrent else max(1, _ROWS_AT_ONCE // rows))
     local_bytes = min(limits.local_bytes, _LOCAL_BYTES) - _SPARE_BYTES
     sums = any(isinstance(op, o.SumSquares | o.Reduce) for op in ops)
     options = []
     for samples in dict.fromkeys((most, max(1, most // 2))):
-        group = 1 if not limits.gpu else 256 if samples * rows >= _FULL_GROUP_ROWS else 128
+        group = 1 if not limits.gpu else 256 if samples * rows >= 48 else 128
         stages = stages_of(ops, batch, samples, group)
         placing = Placing(stages, batch, usual, samples, local_bytes // 4 - group * sums)
         options.append((samples, group, placing))
