@@ -25,7 +25,6 @@ def test_the_manual_shows_every_benchmark_once(load):
         for path in BENCHMARKS.glob("*/*.py")
         for node in ast.parse(path.read_text("utf-8")).body
         if isinstance(node, ast.FunctionDef)
-        and not node.name.startswith("_")
         and node.returns
         and ast.unparse(node.returns) == "Rows"
     ]

@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -10,7 +11,7 @@ import numpy as np
 import neurotrade as nt
 from harness import machine, processes
 from harness.data import FILES, ROOT, bars_of, minutes
-from harness.tables import OURS, Rows, alone, contest, mean_of, megabytes
+from harness.tables import OURS, Row, Rows, alone, contest, mean_of, megabytes
 from harness.timing import race, threads, timed
 from peers import advisor_fitness as peers
 
@@ -94,7 +95,7 @@ def training() -> Rows:
     yield alone("Peak memory of that process", processes.process_peak(code), 500e6, megabytes)
 
 
-def _with_stops() -> Rows:
+def _with_stops() -> Iterator[Row]:
     bars, model = bars_of()[:10_000], nt.MLPAdvisor(stop_loss=200)
     objective = model.objective(bars, BROKER)
     peer, population = (
