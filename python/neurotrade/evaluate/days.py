@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from neurotrade.evaluate.track import Track, seconds_of
-from neurotrade.market.times import DAY
+from neurotrade.evaluate.track import Track
+from neurotrade.market.times import DAY, seconds_of
 from neurotrade.market.validation import Floats, Seconds
 
 _ODDS_AGAINST = 20  # the prior odds against an edge, for each try

@@ -135,7 +135,7 @@ class Track:
     def compounds(self) -> bool:
         """Whether the positions grew with the account, so that gains count as shares of it."""
         trades = self.trades[self.trades["entry_time"].notna() & (self.trades["volume"] > 0)]
-        funds = self._funds_before(seconds_of(trades["entry_time"]))
+        funds = self._funds_before(times.seconds_of(trades["entry_time"]))
         if len(trades) < 10 or funds.min() <= 0 or funds.max() < 1.25 * funds.min():
             return False
         sizes = np.log(trades["volume"])
@@ -152,7 +152,7 @@ class Track:
     @property
     def opened(self) -> Seconds:
         """The time of each trade's entry, or of its exit if the entry is not known."""
-        return seconds_of(self.trades["entry_time"].fillna(self.trades["exit_time"]))
+        return times.seconds_of(self.trades["entry_time"].fillna(self.trades["exit_time"]))
 
     @cached_property
     def trades_by_symbol(self) -> dict[str, NDArray[np.intp]]:
@@ -192,10 +192,6 @@ def sums_by_time(tables: Sequence[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]
     return [seconds, *(np.bincount(rows, column) for column in columns)]
 
 
-def seconds_of(moments: "pd.Series[Any]") -> Seconds:
-    return moments.to_numpy("M8[s]").view(np.int64)
-
-
 def charged_cents(history: History) -> tuple[Seconds, Floats]:
     """The times and the money of the bookings that belong to no trade."""
     charges = history.charges
@@ -218,7 +214,7 @@ def _chart(result: Result) -> Chart:
 def _trades(result: Result, chart: Chart) -> pd.DataFrame:
     trades, bars, broker = result.trades, result.bars, result.broker
     symbol, deals = broker.symbol, result.ledger.deals
-    opened, closed = (seconds_of(trades[name]) for name in ("entry_time", "exit_time"))
+    opened, closed = (times.seconds_of(trades[name]) for name in ("entry_time", "exit_time"))
     entered, left = (
         bars.seconds.searchsorted(moments, "right") - 1 for moments in (opened, closed)
     )

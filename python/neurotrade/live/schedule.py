@@ -105,7 +105,7 @@ def next_models(
 
 def training_times(clocks: Sequence[Seconds], begin: int, every: Length) -> list[int]:
     """When a portfolio is trained. A number of bars counts each time at which any bar opens."""
-    clock, interval = np.unique(np.concatenate(clocks)), Span.of("every", every)
+    clock, interval = times.merged(clocks), Span.of("every", every)
     row, due = int(clock.searchsorted(begin)), []
     while row < len(clock):
         due.append(int(clock[row]))

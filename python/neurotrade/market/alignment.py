@@ -80,7 +80,7 @@ def dated_index(values: Any) -> "pd.DatetimeIndex | None":
 
 
 def _seconds(index: "pd.DatetimeIndex") -> Seconds:
-    return index.to_numpy("M8[s]").view(np.int64)
+    return times.seconds_of(index)
 
 
 def _check_stamps(name: str, stamps: Seconds, seconds: Seconds, timeframe: int) -> None:

@@ -6,6 +6,7 @@ import zoneinfo
 from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -192,6 +193,11 @@ def infer_timeframe(seconds: NDArray[np.int64]) -> int:
     steps[(steps >= 28 * DAY - HOUR) & (steps <= 33 * DAY)] = MONTH
     lengths, counts = np.unique(steps, return_counts=True)
     return int(lengths[counts.argmax()])
+
+
+def seconds_of(moments: Any) -> NDArray[np.int64]:
+    """The seconds of a pandas column or index of times."""
+    return moments.to_numpy("M8[s]").view(np.int64)
 
 
 def merged(clocks: Iterable[NDArray[np.int64]]) -> NDArray[np.int64]:

@@ -11,9 +11,15 @@ from neurotrade.runtime.opencl_queue import Queue
 
 Serve = Callable[["Team", list[Any]], None]  # does all the jobs of one kind
 
-_POLL_SECONDS = 0.1  # a thread that is told to end notices only between two waits
+POLL_SECONDS = 0.1  # a thread notices Ctrl-C, or that it must end, only between two waits
 
 current_team: ContextVar["Team | None"] = ContextVar("team", default=None)
+
+
+def wait_for(event: threading.Event) -> None:
+    """Like `event.wait()`, but the thread can be ended meanwhile."""
+    while not event.wait(POLL_SECONDS):
+        pass
 
 
 @dataclass(eq=False)
@@ -58,8 +64,7 @@ class Team:
         with self._changed:
             self._waiting.append(request)
             self.leave()
-        while not request.done.wait(_POLL_SECONDS):
-            pass
+        wait_for(request.done)
         if request.error:
             raise request.error
 
@@ -75,7 +80,7 @@ class Team:
                 # A thread that was ended from outside may not have left.
                 self._working = {t for t in self._working if not t.ident or t.is_alive()}
                 if self._working or not self._waiting:
-                    self._changed.wait(_POLL_SECONDS)
+                    self._changed.wait(POLL_SECONDS)
                     continue
                 requests, self._waiting = self._waiting, []
                 self._working.update(request.thread for request in requests)

@@ -13,14 +13,13 @@ from neurotrade.runtime import opencl, workload
 from neurotrade.runtime.cpu import get_threads
 from neurotrade.runtime.errors import held_warnings, warn
 from neurotrade.runtime.opencl_queue import Queue
-from neurotrade.runtime.team import Team, current_team
+from neurotrade.runtime.team import POLL_SECONDS, Team, current_team, wait_for
 
 Work = Callable[[int], Any]
 Report = Callable[[int], None]
 
 # Trainings that are in step all hold their data at once. These are for the whole machine.
 _BYTES_IN_STEP, _MOST_IN_STEP = 8 * 2**30, 1_056
-_POLL_SECONDS = 0.1  # a thread notices Ctrl-C only between two waits
 
 _share = contextvars.ContextVar("share", default=0.0)  # of those, inside a team
 
@@ -65,8 +64,7 @@ def _on_faster_device(
                 return work(number)
         if number >= threads and not decided.is_set():
             runtime.work_alone(False)  # the first training may use this core meanwhile
-            while not decided.wait(_POLL_SECONDS):
-                pass
+            wait_for(decided)
             runtime.work_alone(True)
         return None if gpu and number >= threads else work(number)
 
@@ -160,7 +158,7 @@ class _Threads:
     def _awaited(self, number: int, report: Report) -> Any:
         while True:
             try:
-                result, warnings, error = self._outcomes[number].get(timeout=_POLL_SECONDS)
+                result, warnings, error = self._outcomes[number].get(timeout=POLL_SECONDS)
             except queue.Empty:
                 report(number)
                 continue

@@ -79,7 +79,7 @@ def day_starts(bars: Bars, zone: str | None, period: tuple[int, int] | None = No
         times.zone(zone), ambiguous=np.ones(len(midnights), bool), nonexistent="shift_forward"
     )
     there = moments.tz_convert("UTC" if bars.utc else _NEW_YORK).tz_localize(None)
-    starts = there.to_numpy("M8[s]").view(np.int64)
+    starts = times.seconds_of(there)
     if bars.utc:
         return starts
     # The bars show where on their clock New York's 17:00 lies.

@@ -215,7 +215,7 @@ class History:
 
     @property
     def _curve(self) -> tuple[Any, Any]:
-        return self.balance.index.to_numpy("M8[s]").view(np.int64), self.balance.to_numpy()
+        return times.seconds_of(self.balance.index), self.balance.to_numpy()
 
     def _bookings(self, chosen: Any) -> pd.DataFrame:
         return pd.DataFrame(
